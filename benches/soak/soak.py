@@ -1,7 +1,8 @@
 """Loads a server with clients that each send new schemas, some leaving early and some misbehaving.
 
 Fails unless every 200 is valid under its schema and every bad request gets its 4xx. Prints the
-server's resident memory as it goes. Needs Linux, and the `httpx` and `jsonschema` packages.
+server's resident memory and the size of its compiler's caches as it goes. Flags that it does not
+know go to `maskwright serve`. Needs Linux, and the `httpx` and `jsonschema` packages.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import asyncio
 import json
 import random
 import re
+import string
 import subprocess
 import time
 from collections import Counter
@@ -19,26 +21,30 @@ import httpx
 import jsonschema
 
 CHAT = "/v1/chat/completions"
+FORMATS = jsonschema.FormatChecker()
+REPORTS = 20
 Json = dict[str, Any]
 
 
 def new_schema(rng: random.Random) -> Json:
-    n = rng.randrange(1000)
+    """A schema with a pattern that the server has not seen, since patterns fill its caches."""
+    n = rng.randrange(10**6)
+    letters = "".join(rng.sample(string.ascii_letters, 12))
+    pattern = f"^[{letters}]{{1,8}}-({n}|[{letters[:6]}]{{2,30}}-[0-9]{{1,30}})$"
     values: list[Json] = [
         {"type": "integer", "minimum": n, "maximum": n + 99, "multipleOf": 3},
         {"type": "string", "minLength": 2, "maxLength": 3 + n % 20},
-        {"type": "string", "pattern": f"^[a-f]{{2}}-{n}$"},
         {"type": "string", "format": "date"},
         {"enum": [f"é{n}", n, None]},
         {"type": "array", "items": {"enum": [1, 2, n + 3]}, "uniqueItems": True, "minItems": 2},
         {"oneOf": [{"type": "integer", "maximum": n}, {"type": "integer", "minimum": 0}]},
     ]
-    properties = dict(zip("ab", rng.sample(values, 2), strict=True))
+    properties = {"a": {"type": "string", "pattern": pattern}, "b": rng.choice(values)}
     return {"type": "object", "properties": properties, "required": ["a", "b"]}
 
 
 def new_request(rng: random.Random, schema: Json) -> Json:
-    request: Json = {"messages": [{"role": "user", "content": "Go."}], "max_tokens": 48}
+    request: Json = {"messages": [{"role": "user", "content": "Go."}], "max_tokens": 64}
     if rng.random() < 0.5:
         return request | {"structured_outputs": {"json": schema}}
     tool = {"type": "function", "function": {"name": "f", "parameters": schema}}
@@ -82,30 +88,46 @@ async def one_request(http: httpx.AsyncClient, rng: random.Random) -> str:
             if line.startswith(("{", "data: {")):
                 choice = json.loads(line.removeprefix("data: "))["choices"][0]
                 text += text_of(choice.get("message") or choice["delta"])
-    value = json.loads(text)
-    jsonschema.validate(value, schema, format_checker=jsonschema.FormatChecker())
+    jsonschema.Draft202012Validator(schema, format_checker=FORMATS).validate(json.loads(text))
     return kind
+
+
+async def metric(http: httpx.AsyncClient, name: str) -> int:
+    text = (await http.get("/metrics")).text
+    return int(re.findall(rf"^maskwright_{name} (\d+)$", text, re.MULTILINE)[0])
+
+
+def memory(pid: int, name: str) -> int:
+    """A figure of the process's status, in MiB."""
+    return int(re.findall(rf"{name}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) >> 10
 
 
 async def soak(address: str, pid: int, clients: int, seconds: int) -> None:
     counts: Counter[str] = Counter()
     start = time.monotonic()
+    tls = httpx.create_ssl_context()
 
-    async def client(http: httpx.AsyncClient, rng: random.Random) -> None:
-        while time.monotonic() - start < seconds:
-            kind = await one_request(http, rng)
-            counts[kind] += 1
+    def connect() -> httpx.AsyncClient:
+        # A pool for each client, since a shared one looks at every connection for each request.
+        return httpx.AsyncClient(base_url=address, timeout=None, verify=tls)
 
-    limits = httpx.Limits(max_connections=None)
-    async with httpx.AsyncClient(base_url=address, timeout=None, limits=limits) as http:
-        work = asyncio.gather(*(client(http, random.Random(seed)) for seed in range(clients)))
+    async def client(rng: random.Random) -> None:
+        async with connect() as http:
+            while time.monotonic() - start < seconds:
+                kind = await one_request(http, rng)
+                counts[kind] += 1
+
+    async with connect() as http:
+        work = asyncio.gather(*(client(random.Random(seed)) for seed in range(clients)))
         while not work.done():
-            await asyncio.wait([work], timeout=seconds / 10)
-            resident = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
-            print(f"{time.monotonic() - start:4.0f} s {int(resident) >> 10:5} MiB", dict(counts))
+            await asyncio.wait([work], timeout=seconds / REPORTS)
+            resident, peak = memory(pid, "VmRSS"), memory(pid, "VmHWM")
+            caches = await metric(http, "cache_bytes") >> 20
+            sizes = f"resident {resident} MiB, peak {peak}, caches {caches}"
+            print(f"{time.monotonic() - start:4.0f} s: {sizes}", dict(counts), flush=True)
         await work
         await asyncio.sleep(1)
-        assert "maskwright_queued_answers 0\n" in (await http.get("/metrics")).text
+        assert await metric(http, "queued_answers") == 0
 
 
 def main() -> None:
@@ -114,8 +136,8 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--seconds", type=int, default=100)
-    flags = parser.parse_args()
-    command = [flags.binary, "serve", "--model", flags.model, "--port", "0"]
+    flags, others = parser.parse_known_args()
+    command = [flags.binary, "serve", "--model", flags.model, "--port", "0", *others]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr is not None

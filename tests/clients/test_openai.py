@@ -70,6 +70,7 @@ def test_parallel_strict_tools(client):
         "tools": [openai.pydantic_function_tool(Weather), openai.pydantic_function_tool(Time)],
         "tool_choice": "required",
         "logit_bias": {STOP_TOKEN: -100},
+        "max_tokens": 400,
     }
     parsed = client.chat.completions.parse(**ask).choices[0]
     with client.chat.completions.stream(**ask) as stream:

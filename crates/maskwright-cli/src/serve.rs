@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, SocketAddr, TcpListener};
 use std::num::NonZero;
+use std::time::Duration;
 
 use maskwright_runtime::Quantization;
 use maskwright_server::{Server, Settings};
@@ -45,6 +46,10 @@ pub struct Serve {
     /// The largest request; past it, requests get a 413
     #[arg(long, default_value_t = Settings::BODY_BYTES)]
     body_bytes: usize,
+    /// How long a client may take to send its headers, to send its body, or to read more of an answer
+    #[arg(long, value_name = "SECONDS", default_value_t = Settings::CLIENT_TIMEOUT.as_secs(),
+        value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    client_timeout: u64,
     #[command(flatten)]
     model: ModelFlags,
     #[command(flatten)]
@@ -65,6 +70,7 @@ impl Serve {
         settings.options = self.engine.options(settings.options)?;
         (settings.max_tokens, settings.context) = (self.max_tokens.get(), self.context.get());
         (settings.queue, settings.body_bytes) = (self.queue, self.body_bytes);
+        settings.client_timeout = Duration::from_secs(self.client_timeout);
 
         // Before the model loads, which can take minutes.
         let address = SocketAddr::new(self.host, self.port);

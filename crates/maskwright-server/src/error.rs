@@ -2,17 +2,14 @@
 
 use std::fmt::Display;
 
-use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
-use maskwright_runtime::GenerationError;
+use http::StatusCode;
 use serde_json::{Value, json};
 
 pub(crate) type Result<T> = std::result::Result<T, ApiError>;
 
 #[derive(Debug)]
 pub(crate) struct ApiError {
-    status: StatusCode,
+    pub(crate) status: StatusCode,
     code: &'static str,
     /// The place in the request that is at fault.
     param: Option<String>,
@@ -49,30 +46,5 @@ impl ApiError {
             _ => "invalid_request_error",
         };
         json!({"message": self.message, "type": kind, "param": self.param, "code": self.code})
-    }
-}
-
-impl From<GenerationError> for ApiError {
-    fn from(error: GenerationError) -> Self {
-        match error {
-            GenerationError::Constraint(_) => {
-                Self::new(StatusCode::BAD_REQUEST, "invalid_schema", error)
-            }
-            _ => Self::internal(error),
-        }
-    }
-}
-
-impl IntoResponse for ApiError {
-    fn into_response(self) -> Response {
-        let mut response = crate::reply::json(&json!({"error": self.json()}));
-        *response.status_mut() = self.status;
-        let (name, value) = match self.status {
-            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),
-            StatusCode::TOO_MANY_REQUESTS => (RETRY_AFTER, "1"),
-            _ => return response,
-        };
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-        response
     }
 }

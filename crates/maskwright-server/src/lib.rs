@@ -11,12 +11,17 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The modules follow a request: `guard` admits it, `routes` takes it, `ask` reads either API into
-//! one form, `answer` runs it, and `reply` writes the result in the API that asked.
+//! The modules follow a request: `connection` receives it, `guard` admits it, `routes` takes it,
+//! `ask` reads either API into one form, `constraint` makes that a grammar, `answer` runs it, and
+//! `reply` writes the result in the API that asked.
 
 mod answer;
 mod ask;
+mod connection;
+mod constraint;
 mod error;
+#[cfg(test)]
+mod fuzz;
 mod guard;
 mod metrics;
 mod reply;
@@ -27,7 +32,6 @@ use std::io;
 use std::net::TcpListener;
 use std::sync::Arc;
 
-use axum::serve::ListenerExt;
 use maskwright_runtime::{Generator, LoadError};
 
 use crate::answer::Service;
@@ -50,6 +54,11 @@ impl Server {
         routes::router(Arc::clone(&self.0))
     }
 
+    /// Serves until `stop` completes, and then until the requests under way are answered.
+    pub async fn serve(&self, listener: tokio::net::TcpListener, stop: impl Future<Output = ()>) {
+        connection::serve(listener, self.router(), self.0.settings.client_timeout, stop).await;
+    }
+
     /// Serves until SIGTERM or Ctrl-C, and then until the requests under way are answered or a
     /// second signal comes.
     pub fn run(self, listener: TcpListener) -> io::Result<()> {
@@ -58,17 +67,15 @@ impl Server {
         runtime.block_on(async {
             listener.set_nonblocking(true)?;
             let listener = tokio::net::TcpListener::from_std(listener)?;
-            let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
             let mut signal = signals()?;
             let (drain, draining) = tokio::sync::oneshot::channel();
-            let serve = axum::serve(listener, self.router());
             let interrupted = async {
                 signal().await;
                 let _ = drain.send(());
                 signal().await;
             };
             tokio::select! {
-                result = serve.with_graceful_shutdown(async { drop(draining.await) }) => result,
+                () = self.serve(listener, async { drop(draining.await) }) => Ok(()),
                 () = interrupted => Ok(()),
             }
         })

@@ -10,6 +10,7 @@ pub(crate) struct Metrics {
     pub(crate) requests: IntCounterVec,
     pub(crate) answers: IntCounterVec,
     pub(crate) queued: IntGauge,
+    pub(crate) cache_bytes: IntGauge,
     pub(crate) prompt_tokens: IntCounter,
     pub(crate) reused_tokens: IntCounter,
     pub(crate) output_tokens: IntCounter,
@@ -39,11 +40,12 @@ impl Metrics {
             let opts = HistogramOpts::from(opts(name, help)).buckets(buckets);
             register(&registry, Histogram::with_opts(opts))
         };
-        let queued = IntGauge::with_opts(opts("queued_answers", "Answers running or waiting"));
+        let gauge = |name, help| register(&registry, IntGauge::with_opts(opts(name, help)));
         Self {
             requests: by("status", "requests_total", "Requests to /v1"),
             answers: by("end", "answers_total", "Answers that have ended"),
-            queued: register(&registry, queued),
+            queued: gauge("queued_answers", "Answers running or waiting"),
+            cache_bytes: gauge("cache_bytes", "Memory in the compiler's caches"),
             prompt_tokens: counter("prompt_tokens_total", "Tokens in prompts"),
             reused_tokens: counter("reused_tokens_total", "Tokens of prompts that were cached"),
             output_tokens: counter("output_tokens_total", "Tokens in answers"),

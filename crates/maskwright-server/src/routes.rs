@@ -1,10 +1,10 @@
 //! The endpoints.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::body::Bytes;
+use axum::extract::rejection::PathRejection;
 use axum::extract::{DefaultBodyLimit, FromRequest, Path, Request, State};
 use axum::http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE};
 use axum::http::{Method, StatusCode, Uri};
@@ -18,7 +18,6 @@ use crate::error::{ApiError, Result};
 use crate::reply::{self, ChatReply, ResponsesReply};
 use crate::{ask, guard};
 
-const BODY_TIME: Duration = Duration::from_secs(60);
 /// The page may talk to this server alone, and no other page may frame it.
 const PAGE_POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; \
     style-src 'unsafe-inline'; img-src data:; connect-src 'self'; frame-ancestors 'none'";
@@ -72,7 +71,7 @@ async fn health(State(service): Shared) -> Result<Response> {
 }
 
 async fn metrics(State(service): Shared) -> impl IntoResponse {
-    ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], service.metrics.text())
+    ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], service.report())
 }
 
 fn card(service: &Service, name: &str) -> Value {
@@ -85,14 +84,19 @@ async fn models(State(service): Shared) -> Response {
     reply::json(&json!({"object": "list", "data": cards}))
 }
 
-async fn model(State(service): Shared, Path(name): Path<String>) -> Result<Response> {
+async fn model(
+    State(service): Shared,
+    name: std::result::Result<Path<String>, PathRejection>,
+) -> Result<Response> {
+    let Path(name) = name.map_err(|rejection| ApiError::invalid("model", rejection))?;
     let name = ask::served_name(Some(name), &service.settings)?;
     Ok(reply::json(&card(&service, &name)))
 }
 
 async fn body(service: &Service, request: Request) -> Result<Bytes> {
-    let Ok(read) = tokio::time::timeout(BODY_TIME, Bytes::from_request(request, &())).await else {
-        let message = format!("the body did not arrive within {BODY_TIME:?}");
+    let timeout = service.settings.client_timeout;
+    let Ok(read) = tokio::time::timeout(timeout, Bytes::from_request(request, &())).await else {
+        let message = format!("the body did not arrive within {timeout:?}");
         return Err(ApiError::new(StatusCode::REQUEST_TIMEOUT, "timeout", message));
     };
     read.map_err(|rejection| match rejection.status() {

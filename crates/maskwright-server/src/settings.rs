@@ -1,5 +1,7 @@
 //! What the operator of a server chooses.
 
+use std::time::Duration;
+
 use maskwright::{ExtraKeys, Options};
 
 /// The model's names, who may call it, and the bounds on a request.
@@ -24,6 +26,9 @@ pub struct Settings {
     pub queue: u16,
     /// The largest request.
     pub body_bytes: usize,
+    /// How long a client may take to send its headers, to send its body, or to read more of an
+    /// answer.
+    pub client_timeout: Duration,
 }
 
 impl Settings {
@@ -35,6 +40,8 @@ impl Settings {
     pub const QUEUE: u16 = 128;
     /// The default of [`body_bytes`](Self::body_bytes).
     pub const BODY_BYTES: usize = 2 << 20;
+    /// The default of [`client_timeout`](Self::client_timeout).
+    pub const CLIENT_TIMEOUT: Duration = Duration::from_secs(60);
 
     /// The defaults, for a model called `name` whose weights `fingerprint` identifies.
     pub fn new(name: impl Into<String>, fingerprint: impl Into<String>) -> Self {
@@ -48,6 +55,7 @@ impl Settings {
             context: Self::CONTEXT,
             queue: Self::QUEUE,
             body_bytes: Self::BODY_BYTES,
+            client_timeout: Self::CLIENT_TIMEOUT,
         }
     }
 }

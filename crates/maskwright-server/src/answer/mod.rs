@@ -1,6 +1,5 @@
 //! Admits a request, prepares its prompt and grammar off the decoding thread, and submits it.
 
-mod constraint;
 mod dialect;
 mod prompt;
 mod reader;
@@ -12,17 +11,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use axum::http::StatusCode;
 use maskwright::{Compiler, MatchError};
-use maskwright_runtime::{Drafts, Generator, LoadError, Request, RequestError, Thinking};
+use maskwright_runtime::{
+    Drafts, Generator, LoadError, Request, RequestError, Sampler, Scoring, Thinking,
+};
 use tokio::sync::Semaphore;
 
-use self::constraint::{Body, Opening};
 use self::dialect::Dialect;
 pub(crate) use self::reader::Delta;
 use self::reader::Signs;
 use self::running::Places;
 pub(crate) use self::running::{Answers, End, Step, Usage};
 use crate::Settings;
-use crate::ask::{Ask, Effort, Tool};
+use crate::ask::{Ask, Effort, Sampling, Tool};
+use crate::constraint::{self, Body, Opening};
 use crate::error::{ApiError, Result};
 use crate::metrics::Metrics;
 
@@ -73,6 +74,12 @@ impl Service {
         Ok(())
     }
 
+    /// The metrics in Prometheus's text format.
+    pub(crate) fn report(&self) -> String {
+        self.metrics.cache_bytes.set(self.compiler.memory_bytes() as i64);
+        self.metrics.text()
+    }
+
     /// Starts the answers to `ask`. Dropping them, or this future, frees their places.
     pub(crate) async fn start(self: Arc<Self>, ask: Ask) -> Result<Answers> {
         let places = Places::take(&self, ask.sampling.answers)?;
@@ -87,35 +94,26 @@ impl Service {
     fn submit(self: Arc<Self>, ask: &Ask, places: Places) -> Result<Answers> {
         let (sampling, syntax) = (&ask.sampling, self.dialect.syntax);
         let body = Body::of(ask, syntax)?;
-        let prompt =
-            self.generator.tokenizer().prompt(prompt::conversation(ask, &self.dialect, &body));
-        let refuse = |error| match error {
-            RequestError::PromptTooLong { prompt, .. } => {
-                let error = RequestError::PromptTooLong { prompt, context: self.context };
-                ApiError::invalid(ask.turns_place, error).code("context_length_exceeded")
-            }
-            RequestError::UnknownToken(_) => ApiError::invalid("logit_bias", error),
-            _ => ApiError::invalid(ask.turns_place, error),
-        };
-        let prompt = prompt.map_err(refuse)?;
-        let too_long =
-            || refuse(RequestError::PromptTooLong { prompt: prompt.len(), context: self.context });
-        // The stop token takes a place in the context, and none of the caller's limit.
-        let room = self
-            .context
-            .checked_sub(prompt.len() + 1)
-            .filter(|&room| room > 0)
-            .ok_or_else(too_long)?;
         let (asked, limit_place) = match &sampling.limit {
             Some((limit, place)) => (*limit, place.as_str()),
             None => (self.settings.max_tokens, "max_tokens"),
         };
+        let refuse = |error| self.refusal(ask, error);
+        let (prompt, truncation) = self.prompt(ask, &body, asked).map_err(refuse)?;
+        let too_long =
+            || refuse(RequestError::PromptTooLong { prompt: prompt.len(), context: self.context });
+        let room = self.room(&prompt);
+        if room == 0 {
+            return Err(too_long());
+        }
         let limit = asked.min(room);
 
         let opening = self.opening(&prompt, sampling.effort);
         let timer = self.metrics.compile_seconds.start_timer();
-        let (grammar, warnings) = constraint::compile(&self.compiler, ask, syntax, &body, opening)?;
+        let (grammar, mut warnings) =
+            constraint::compile(&self.compiler, ask, syntax, &body, opening)?;
         timer.observe_duration();
+        warnings.extend(truncation);
 
         let signs = self.signs(ask, &body, opening);
         let budget = match sampling.effort {
@@ -125,12 +123,14 @@ impl Service {
         let request = Request {
             max_tokens: limit + 1,
             drafts: if matches!(body, Body::Free) { Drafts::Off } else { Drafts::All },
-            scoring: sampling.scoring.clone(),
+            scoring: scoring(sampling),
             thinking: signs.think.map(|think| Thinking { end: think.close, budget }),
             ..Request::new(prompt.clone(), Some(grammar))
         };
+        let sampler = sampler(sampling)?;
+        let seed = sampling.seed.unwrap_or_else(|| uuid::Uuid::new_v4().as_u64_pair().1);
         let seeded = |index: usize| {
-            let sampler = sampling.sampler.seed(sampling.seed.wrapping_add(index as u64));
+            let sampler = sampler.seed(seed.wrapping_add(index as u64));
             Request { sampler, ..request.clone() }
         };
         let requests = (0..sampling.answers).map(seeded);
@@ -149,6 +149,60 @@ impl Service {
                 _ => refuse(error),
             }
         })
+    }
+
+    /// How many tokens an answer to `prompt` may have. The stop token takes a place in the context,
+    /// and none of the caller's limit.
+    fn room(&self, prompt: &[u32]) -> usize {
+        self.context.saturating_sub(prompt.len() + 1)
+    }
+
+    /// The prompt for an answer of up to `limit` tokens, and a warning if it leaves turns out.
+    fn prompt(
+        &self,
+        ask: &Ask,
+        body: &Body,
+        limit: usize,
+    ) -> std::result::Result<(Vec<u32>, Option<String>), RequestError> {
+        let from = |start| {
+            let turns = prompt::turns_from(&ask.turns, start);
+            self.generator.tokenizer().prompt(prompt::conversation(
+                ask,
+                &turns,
+                &self.dialect,
+                body,
+            ))
+        };
+        let is_too_long = |prompt: &std::result::Result<Vec<u32>, _>| match prompt {
+            Ok(prompt) => self.room(prompt) < limit.min(self.context / 2),
+            Err(error) => matches!(error, RequestError::PromptTooLong { .. }),
+        };
+        let whole = from(0);
+        if !ask.truncates || !is_too_long(&whole) {
+            return Ok((whole?, None));
+        }
+        let starts = prompt::starts(&ask.turns);
+        let fitting = starts.partition_point(|&start| is_too_long(&from(start)));
+        let start = starts.get(fitting).or(starts.last()).copied().unwrap_or(0);
+        let dropped = ask.turns.len() - prompt::turns_from(&ask.turns, start).len();
+        let warning =
+            format!("{}: truncation left out the oldest {dropped} turns", ask.turns_place);
+        Ok((from(start)?, (dropped > 0).then_some(warning)))
+    }
+
+    fn refusal(&self, ask: &Ask, error: RequestError) -> ApiError {
+        match error {
+            RequestError::PromptTooLong { prompt, .. } => {
+                let mut cause =
+                    RequestError::PromptTooLong { prompt, context: self.context }.to_string();
+                if ask.format.is_some() || !ask.tools.list.is_empty() {
+                    cause.push_str(", or the format and tools that it shows the model");
+                }
+                ApiError::invalid(ask.turns_place, cause).code("context_length_exceeded")
+            }
+            RequestError::UnknownToken(_) => ApiError::invalid("logit_bias", error),
+            _ => ApiError::invalid(ask.turns_place, error),
+        }
     }
 
     /// A template may end by opening the thinking, or by closing it.
@@ -182,4 +236,14 @@ impl Service {
             stop: if matches!(body, Body::Free) { ask.sampling.stop.clone() } else { Vec::new() },
         }
     }
+}
+
+fn sampler(&Sampling { temperature, top_k, top_p, min_p, .. }: &Sampling) -> Result<Sampler> {
+    let sampler = Sampler::greedy().top_k(top_k).temperature(temperature);
+    sampler.and_then(|sampler| sampler.top_p(top_p)?.min_p(min_p)).map_err(ApiError::internal)
+}
+
+fn scoring(sampling: &Sampling) -> Scoring {
+    let &Sampling { presence_penalty, frequency_penalty, odds, .. } = sampling;
+    Scoring { presence_penalty, frequency_penalty, bias: sampling.bias.clone(), odds }
 }

@@ -5,11 +5,42 @@ use std::collections::HashMap;
 use maskwright_runtime::{Conversation, Message};
 use serde_json::{Value, json};
 
-use super::constraint::Body;
-use super::dialect::{Dialect, Syntax, tool_card};
+use super::dialect::{Dialect, tool_card};
 use crate::ask::{Ask, Call, Format, Schema, Tool, Turn};
+use crate::constraint::{Body, Syntax};
 
-pub(super) fn conversation(ask: &Ask, dialect: &Dialect, body: &Body) -> Conversation {
+fn last_of_user<'a>(turns: impl IntoIterator<Item = &'a Turn>) -> Option<usize> {
+    (0..).zip(turns).filter(|(_, turn)| matches!(turn, Turn::User(_))).map(|(at, _)| at).last()
+}
+
+/// Where a truncated conversation may start, so that no result is parted from its call: at a turn
+/// of the user's, or after the last of those at one of the assistant's.
+pub(super) fn starts(turns: &[Turn]) -> Vec<usize> {
+    let last = last_of_user(turns);
+    let is_start = |&at: &usize| match turns[at] {
+        Turn::User(_) => true,
+        Turn::Assistant { .. } => Some(at) > last,
+        Turn::System(_) | Turn::Tool { .. } => false,
+    };
+    (0..turns.len()).filter(is_start).collect()
+}
+
+/// The turns from `start` on, with the instructions and the user's last words wherever they are.
+pub(super) fn turns_from(turns: &[Turn], start: usize) -> Vec<&Turn> {
+    let last = last_of_user(turns);
+    let is_kept = |&(at, turn): &(usize, &Turn)| {
+        at >= start || Some(at) == last || matches!(turn, Turn::System(_))
+    };
+    turns.iter().enumerate().filter(is_kept).map(|(_, turn)| turn).collect()
+}
+
+/// `turns` are those of `ask` that the model is to see.
+pub(super) fn conversation(
+    ask: &Ask,
+    turns: &[&Turn],
+    dialect: &Dialect,
+    body: &Body,
+) -> Conversation {
     let wrapped = match body {
         Body::Wrapped(tool) => Some(tool),
         _ => None,
@@ -25,10 +56,10 @@ pub(super) fn conversation(ask: &Ask, dialect: &Dialect, body: &Body) -> Convers
         Body::Free => with_tools(&listed, "If a tool helps, call it", text),
         Body::Calls | Body::Wrapped(_) => with_tools(&listed, "Call a tool", text),
     };
-    let last = ask.turns.iter().rposition(|turn| matches!(turn, Turn::User(_)));
+    let last = last_of_user(turns.iter().copied());
 
     let mut messages = Messages { dialect, list: Vec::new(), names: HashMap::new() };
-    for (at, turn) in ask.turns.iter().enumerate() {
+    for (at, turn) in turns.iter().enumerate() {
         match turn {
             Turn::System(text) if dialect.takes_system => messages.say("system", text),
             Turn::User(text) if last == Some(at) => messages.say("user", &introduce(text)),

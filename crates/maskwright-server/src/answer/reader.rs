@@ -2,10 +2,12 @@
 //!
 //! The grammar has already shaped the text, so nothing here can fail.
 
-use super::dialect::Think;
+use crate::constraint::Think;
 
-/// An answer ends with this many calls, however many more the model would make.
+/// An answer is cut after this many calls.
 const MOST_CALLS: usize = 64;
+/// A model may mean to make a call again. When this many calls are repeats, it is looping.
+const LOOP_REPEATS: usize = 5;
 
 /// The next piece of an answer.
 #[derive(Clone, Debug, PartialEq)]
@@ -47,7 +49,9 @@ enum State {
         place: Place,
         is_new: bool,
     },
-    Ended,
+    Ended {
+        is_cut: bool,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,9 +66,15 @@ pub(super) struct Reader {
     state: State,
     /// Text whose meaning depends on what follows.
     held: String,
-    /// The tool and the arguments of each call.
-    calls: Vec<(usize, String)>,
+    /// From the first repeat on, they are held back until the answer shows whether it is a loop.
+    calls: Vec<Call>,
     deltas: Vec<Delta>,
+}
+
+struct Call {
+    tool: usize,
+    arguments: String,
+    is_repeat: bool,
 }
 
 impl Signs {
@@ -81,13 +91,18 @@ impl Reader {
     }
 
     /// Whether the answer is over, although the model would go on: it has written a stop string,
-    /// repeated a call, or made too many.
+    /// fallen into a loop, or made too many calls.
     pub(super) fn has_ended(&self) -> bool {
-        self.state == State::Ended
+        matches!(self.state, State::Ended { .. })
+    }
+
+    /// Whether the model began a call past the most that an answer holds.
+    pub(super) fn is_cut(&self) -> bool {
+        self.state == State::Ended { is_cut: true }
     }
 
     pub(super) fn has_calls(&self) -> bool {
-        self.calls.iter().any(|&(tool, _)| self.signs.heads[tool].1.is_some())
+        self.calls.iter().any(|call| self.signs.heads[call.tool].1.is_some())
     }
 
     /// Whether the next token, if it is this one, belongs to the thinking.
@@ -118,9 +133,13 @@ impl Reader {
         std::mem::take(&mut self.deltas)
     }
 
-    /// What was held back, now that nothing follows.
-    pub(super) fn finish(&mut self) -> Vec<Delta> {
+    /// What was held back, now that nothing follows. Repeats count only if the model itself ended the
+    /// answer, and not if it `is_cut`.
+    pub(super) fn finish(&mut self, is_cut: bool) -> Vec<Delta> {
         self.release_text(true);
+        if !self.has_ended() {
+            self.release_calls(!is_cut);
+        }
         std::mem::take(&mut self.deltas)
     }
 
@@ -149,10 +168,14 @@ impl Reader {
                     self.held.clear();
                     self.state =
                         State::Arguments { tool, depth: 0, place: Place::Outside, is_new: false };
+                    if self.calls.len() == MOST_CALLS {
+                        self.release_calls(false);
+                        self.state = State::Ended { is_cut: true };
+                    }
                 }
             }
             State::Arguments { .. } => self.read_arguments(character),
-            State::Ended => {}
+            State::Ended { .. } => {}
         }
     }
 
@@ -169,7 +192,7 @@ impl Reader {
             } else if opening.is_some_and(may_start) {
                 break;
             } else if stops.iter().any(|stop| rest.starts_with(stop)) {
-                self.state = State::Ended;
+                self.state = State::Ended { is_cut: false };
             } else if stops.iter().any(|stop| may_start(stop)) {
                 break;
             } else {
@@ -182,15 +205,18 @@ impl Reader {
         }
     }
 
-    /// A call is held back until it differs from each earlier one, since a model that repeats one
-    /// is looping.
+    /// A call is held back until it differs from each earlier one.
     fn read_arguments(&mut self, character: char) {
         let State::Arguments { tool, depth, place, is_new } = &mut self.state else { return };
         match (*place, character) {
             (Place::Outside, '}') if *depth == 0 => {
-                let goes_on = *is_new && self.calls.len() + 1 < MOST_CALLS;
-                self.calls.push((*tool, std::mem::take(&mut self.held)));
-                self.state = if goes_on { State::BeforeArguments } else { State::Ended };
+                let arguments = std::mem::take(&mut self.held);
+                self.calls.push(Call { tool: *tool, arguments, is_repeat: !*is_new });
+                self.state = State::BeforeArguments;
+                if self.calls.iter().filter(|call| call.is_repeat).count() == LOOP_REPEATS {
+                    self.release_calls(false);
+                    self.state = State::Ended { is_cut: false };
+                }
                 return;
             }
             (Place::Outside, '{') => *depth += 1,
@@ -201,21 +227,25 @@ impl Reader {
             _ => {}
         }
         self.held.push(character);
-        let repeats = |(other, arguments): &(usize, String)| {
-            other == tool && arguments.starts_with(&self.held)
-        };
+        let may_repeat = |call: &Call| call.tool == *tool && call.arguments.starts_with(&self.held);
+        let was_new = *is_new;
+        *is_new = was_new || !self.calls.iter().any(may_repeat);
         match &self.signs.heads[*tool].1 {
-            None => {
-                *is_new = true;
-                self.emit(Delta::Text(character.into()));
-            }
-            Some(_) if *is_new => self.emit(Delta::Arguments(character.into())),
-            Some(_) if self.calls.iter().any(repeats) => {}
+            None => self.emit(Delta::Text(character.into())),
+            Some(_) if !*is_new || self.calls.iter().any(|call| call.is_repeat) => {}
+            Some(_) if was_new => self.emit(Delta::Arguments(character.into())),
             Some(name) => {
-                *is_new = true;
-                self.deltas
-                    .extend([Delta::Call(name.clone()), Delta::Arguments(self.held.clone())]);
+                self.deltas.extend([Delta::Call(name.clone()), Delta::Arguments(self.held.clone())])
             }
+        }
+    }
+
+    /// Gives out the calls from the first repeat on.
+    fn release_calls(&mut self, with_repeats: bool) {
+        let held = self.calls.iter().skip_while(|call| !call.is_repeat);
+        for Call { tool, arguments, .. } in held.filter(|call| with_repeats || !call.is_repeat) {
+            let name = self.signs.heads[*tool].1.clone().expect("content is never beside a call");
+            self.deltas.extend([Delta::Call(name), Delta::Arguments(arguments.clone())]);
         }
     }
 
@@ -231,11 +261,11 @@ impl Reader {
 
 #[cfg(test)]
 mod tests {
-    use super::super::dialect::Syntax;
     use super::*;
+    use crate::constraint::Syntax;
 
     /// What `text` is read as, which must not depend on where its tokens end. `⟨` and `⟩` are the
-    /// tokens around thinking, and `§` opens calls.
+    /// tokens around thinking, `§` opens calls, and a last `✂` says that the token limit cut it.
     fn read(text: &str, stop: &[&str]) -> String {
         let head = |name: &str| (Syntax::Plain.head(name), (name != "end").then(|| name.into()));
         let signs = Signs {
@@ -247,9 +277,11 @@ mod tests {
             ..Signs::default()
         };
         let (mut reader, mut whole) = (Reader::new(signs.clone()), Reader::new(signs));
+        let (text, is_cut) = text.strip_suffix('✂').map_or((text, false), |text| (text, true));
         let mut deltas: Vec<_> =
             text.chars().flat_map(|c| reader.read(c.into(), &c.to_string())).collect();
-        deltas.extend(reader.finish());
+        deltas.extend(reader.finish(is_cut));
+        deltas.extend(reader.is_cut().then(|| Delta::Arguments("✂".into())));
         deltas.into_iter().for_each(|delta| whole.emit(delta));
         let show = |delta| match delta {
             Delta::Reasoning(text) => format!("thinks {text}"),
@@ -262,7 +294,7 @@ mod tests {
 
     #[test]
     fn answers_split_into_thinking_content_and_calls() {
-        let cases: [(&str, &[&str], &str); 10] = [
+        let cases: [(&str, &[&str], &str); 9] = [
             ("⟨\na b\n⟩\n\n\nc", &["b"], "thinks a b|says \nc"),
             ("añb ññc d", &["ñc", "d"], "says añb ñ"),
             ("ends in ST", &["STOP"], "says ends in ST"),
@@ -283,11 +315,6 @@ mod tests {
                 &[],
                 r#"calls f|{"a":1}|calls f|{"a":12}"#,
             ),
-            (
-                r#"{"name": "f", "arguments": {}}{"name": "f", "arguments": {}}{"name": "fg", "arguments": {}}"#,
-                &[],
-                "calls f|{}",
-            ),
             (r#"{"name": "end", "arguments": [{"name": "f"}]}"#, &[], r#"says [{"name": "f"}]"#),
         ];
         for (text, stop, expected) in cases {
@@ -296,9 +323,35 @@ mod tests {
     }
 
     #[test]
-    fn endless_calls_are_cut_off() {
-        let call = |n| format!(r#"{{"name": "f", "arguments": {{"n": {n}}}}}"#);
-        let text: String = (0..2 * MOST_CALLS).map(call).collect();
-        assert_eq!(read(&text, &[]).matches("calls f").count(), MOST_CALLS);
+    fn repeats_are_kept_unless_they_are_a_loop() {
+        // Each digit is a call with that argument.
+        let cases = [
+            ("112", "112"),
+            ("11111", "11111"),
+            ("12123", "12123"),
+            ("1111112", "1"),
+            ("112131213", "123"),
+            ("1121✂", "12"),
+        ];
+        let call = |n: char| n.to_digit(10).map_or(n.into(), numbered);
+        for (made, kept) in cases {
+            let read = read(&made.chars().map(call).collect::<String>(), &[]);
+            assert_eq!(read.matches(char::is_numeric).collect::<String>(), kept, "{made}");
+        }
+    }
+
+    #[test]
+    fn a_call_past_the_most_cuts_the_answer() {
+        for (made, is_cut) in [(MOST_CALLS, false), (2 * MOST_CALLS, true)] {
+            let read = read(&(0..made as u32).map(numbered).collect::<String>(), &[]);
+            assert_eq!(
+                (read.matches("calls f").count(), read.ends_with('✂')),
+                (MOST_CALLS, is_cut)
+            );
+        }
+    }
+
+    fn numbered(n: u32) -> String {
+        format!(r#"{{"name": "f", "arguments": {{"n": {n}}}}}"#)
     }
 }

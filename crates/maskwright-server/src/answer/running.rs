@@ -124,8 +124,8 @@ impl Answers {
             let (index, event) = self.events.recv().await.ok_or(GenerationError::Stopped)?;
             let Some((reader, _)) = &mut self.open[index] else { continue };
             let metrics = &self.service.metrics;
-            let (mut logprob, mut is_cut) = (None, false);
-            let (deltas, has_ended) = match event {
+            let mut logprob = None;
+            let (deltas, has_ended, is_cut) = match event {
                 Event::Token { id, text, forced, odds } => {
                     let is_reasoning = reader.is_reasoning(id, &text);
                     self.usage.output += 1;
@@ -135,15 +135,15 @@ impl Answers {
                     logprob = odds
                         .filter(|_| !is_reasoning)
                         .map(|odds| describe(&self.service, id, forced, &odds));
-                    (reader.read(id, &text), reader.has_ended())
+                    (reader.read(id, &text), reader.has_ended(), reader.is_cut())
                 }
                 Event::Done(Ok(completion)) => {
                     if index == 0 {
                         self.usage.reused = completion.usage.reused_tokens;
                         metrics.reused_tokens.inc_by(self.usage.reused as u64);
                     }
-                    is_cut = completion.finish == Finish::Length;
-                    (reader.finish(), true)
+                    let is_cut = completion.finish == Finish::Length;
+                    (reader.finish(is_cut), true, is_cut)
                 }
                 Event::Done(Err(error)) => {
                     let has_stopped = matches!(error, GenerationError::Stopped);
@@ -171,6 +171,17 @@ impl Answers {
 impl Drop for Answers {
     fn drop(&mut self) {
         (0..self.open.len()).for_each(|index| self.close(index, "cancelled"));
+    }
+}
+
+impl From<GenerationError> for ApiError {
+    fn from(error: GenerationError) -> Self {
+        match error {
+            GenerationError::Constraint(_) => {
+                Self::new(StatusCode::BAD_REQUEST, "invalid_schema", error)
+            }
+            _ => Self::internal(error),
+        }
     }
 }
 

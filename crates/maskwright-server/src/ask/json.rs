@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::ops::RangeInclusive;
+use std::str::FromStr;
 
-use axum::http::StatusCode;
+use http::StatusCode;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -44,12 +45,16 @@ impl<'a> Node<'a> {
         })
     }
 
+    /// A number in `range`. `8.0` is whole, as it is in JSON Schema.
     pub(super) fn within<T>(&self, range: RangeInclusive<T>) -> Result<T>
     where
-        T: Deserialize<'a> + PartialOrd + Display,
+        T: FromStr + PartialOrd + Display,
     {
-        let outside = || self.refuse(format!("must be from {} to {}", range.start(), range.end()));
-        Some(self.read()?).filter(|value| range.contains(value)).ok_or_else(outside)
+        let number = self.text().strip_suffix(".0").unwrap_or(self.text()).parse().ok();
+        number.filter(|number| range.contains(number)).ok_or_else(|| {
+            let kind = if "0.5".parse::<T>().is_ok() { "number" } else { "whole number" };
+            self.refuse(format!("must be a {kind} from {} to {}", range.start(), range.end()))
+        })
     }
 
     /// What this string stands for among `choices`.

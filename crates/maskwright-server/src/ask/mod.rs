@@ -7,7 +7,7 @@ mod responses;
 mod sampling;
 mod tools;
 
-use axum::http::StatusCode;
+use http::StatusCode;
 use maskwright::Options;
 
 pub(crate) use self::chat::chat;
@@ -39,6 +39,8 @@ pub(crate) struct Ask {
     pub(crate) turns: Vec<Turn>,
     /// The field that the turns came in.
     pub(crate) turns_place: &'static str,
+    /// Whether the oldest turns may be left out to fit the context.
+    pub(crate) truncates: bool,
     pub(crate) format: Option<Format>,
     pub(crate) tools: Tools,
     pub(crate) sampling: Sampling,
@@ -85,6 +87,7 @@ impl Ask {
             model: served_name(body.read("model")?, settings)?,
             turns,
             turns_place,
+            truncates: false,
             format: format::with_structured_outputs(format, &mut body)?,
             tools: Tools::read(&mut body)?,
             sampling,

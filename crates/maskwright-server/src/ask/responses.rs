@@ -20,7 +20,8 @@ pub(crate) fn responses(body: &[u8], settings: &Settings) -> Result<(Ask, Value)
     let mut body = Fields::of_body(body)?;
     let mut echo = json!({"instructions": null, "max_output_tokens": null, "metadata": {},
         "parallel_tool_calls": true, "reasoning": null, "temperature": 1.0, "top_p": 1.0,
-        "text": {"format": {"type": "text"}}, "tool_choice": "auto", "tools": []});
+        "text": {"format": {"type": "text"}}, "tool_choice": "auto", "tools": [],
+        "truncation": "disabled"});
     for (name, value) in echo.as_object_mut().into_iter().flatten() {
         if let Some(given) = body.peek(name) {
             *value = given.read()?;
@@ -46,14 +47,20 @@ pub(crate) fn responses(body: &[u8], settings: &Settings) -> Result<(Ask, Value)
     })?;
 
     let limit = body.take("max_output_tokens");
-    let effort = body.with("reasoning", |reasoning| Ok(reasoning.fields()?.take("effort")))?;
+    let effort = body.with("reasoning", |reasoning| {
+        let mut reasoning = reasoning.fields()?;
+        let effort = reasoning.take("effort");
+        reasoning.finish(&["context", "generate_summary", "mode", "summary"]).map(|()| effort)
+    })?;
     let include: Vec<String> = body.read("include")?.unwrap_or_default();
     let logprobs = include.iter().any(|name| name == "message.output_text.logprobs");
     let sampling = Sampling::read(&mut body, limit, effort.flatten(), logprobs)?;
 
-    body.with("truncation", |truncation| truncation.one_of(&[("disabled", ()), ("auto", ())]))?;
+    let truncates =
+        body.with("truncation", |mode| mode.one_of(&[("disabled", false), ("auto", true)]))?;
     body.take("stream_options");
-    Ok((Ask::complete(body, ("input", turns), format.flatten(), sampling, settings)?, echo))
+    let ask = Ask::complete(body, ("input", turns), format.flatten(), sampling, settings)?;
+    Ok((Ask { truncates: truncates.unwrap_or(false), ..ask }, echo))
 }
 
 /// The items of one response make one turn of the assistant's.

@@ -1,11 +1,10 @@
 //! Reads how tokens are drawn, and how many.
 
-use maskwright_runtime::{Sampler, Scoring};
-
 use super::json::{Fields, Node};
-use crate::error::{ApiError, Result};
+use crate::error::Result;
 
 const MOST_STOPS: usize = 16;
+const MOST_TOKENS: usize = u32::MAX as usize;
 
 /// How long a reasoning model may think.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,10 +16,18 @@ pub(crate) enum Effort {
 
 pub(crate) struct Sampling {
     pub(crate) answers: usize,
-    pub(crate) sampler: Sampler,
+    pub(crate) temperature: f32,
+    /// Zero keeps all.
+    pub(crate) top_k: usize,
+    pub(crate) top_p: f32,
+    pub(crate) min_p: f32,
     /// The seed of the first answer. The others count on from it.
-    pub(crate) seed: u64,
-    pub(crate) scoring: Scoring,
+    pub(crate) seed: Option<u64>,
+    pub(crate) presence_penalty: f32,
+    pub(crate) frequency_penalty: f32,
+    pub(crate) bias: Vec<(u32, f32)>,
+    /// If log-probabilities are wanted, how many of the likeliest tokens come with each.
+    pub(crate) odds: Option<usize>,
     pub(crate) stop: Vec<String>,
     /// The token limit, and the field that gave it.
     pub(crate) limit: Option<(usize, String)>,
@@ -43,7 +50,7 @@ impl Effort {
             ("max", 90),
         ];
         let percent = level.map_or(Ok(50), |level| level.one_of(&levels))?;
-        let tokens = body.read("thinking_token_budget")?;
+        let tokens = body.with("thinking_token_budget", |budget| budget.within(0..=MOST_TOKENS))?;
         let enabled = body.with("chat_template_kwargs", |arguments| {
             let mut arguments = arguments.fields()?;
             let enabled = arguments.read("enable_thinking")?;
@@ -70,9 +77,6 @@ impl Sampling {
         };
         let temperature = number("temperature", 0.0..=2.0, 1.0)?;
         let (top_p, min_p) = (number("top_p", 0.0..=1.0, 1.0)?, number("min_p", 0.0..=1.0, 0.0)?);
-        let sampler = Sampler::greedy().top_k(top_k.max(0) as usize).temperature(temperature);
-        let sampler = sampler.and_then(|sampler| sampler.top_p(top_p)?.min_p(min_p));
-
         let presence_penalty = number("presence_penalty", -2.0..=2.0, 0.0)?;
         let frequency_penalty = number("frequency_penalty", -2.0..=2.0, 0.0)?;
         let bias = body.with("logit_bias", biases)?.unwrap_or_default();
@@ -80,13 +84,18 @@ impl Sampling {
         let odds = listed.filter(|&listed| listed > 0).or(logprobs.then_some(0));
 
         let seed = body.with("seed", |seed| seed.within(i128::from(i64::MIN)..=u64::MAX.into()))?;
-        let read_limit =
-            |limit: Node| Result::Ok((limit.within(1..=u32::MAX as usize)?, limit.place));
+        let read_limit = |limit: Node| Result::Ok((limit.within(1..=MOST_TOKENS)?, limit.place));
         Ok(Self {
             answers: 1,
-            sampler: sampler.map_err(ApiError::internal)?,
-            seed: seed.map_or_else(|| uuid::Uuid::new_v4().as_u64_pair().1, |seed| seed as u64),
-            scoring: Scoring { presence_penalty, frequency_penalty, bias, odds },
+            temperature,
+            top_k: top_k.max(0) as usize,
+            top_p,
+            min_p,
+            seed: seed.map(|seed| seed as u64),
+            presence_penalty,
+            frequency_penalty,
+            bias,
+            odds,
             stop: body.with("stop", stops)?.unwrap_or_default(),
             limit: limit.map(read_limit).transpose()?,
             effort: Effort::read(body, effort)?,

@@ -21,6 +21,7 @@ pub(crate) struct ChatReply {
 struct Choice {
     message: Value,
     calls: Vec<Value>,
+    /// Those for the body. A stream keeps none, since they are far larger than the text.
     logprobs: Option<Vec<Value>>,
     end: Option<End>,
 }
@@ -68,7 +69,7 @@ impl ChatReply {
         let choice = Choice {
             message: json!({"role": "assistant", "content": null, "refusal": null}),
             calls: Vec::new(),
-            logprobs: ask.sampling.scoring.odds.map(|_| Vec::new()),
+            logprobs: ask.sampling.odds.filter(|_| !ask.stream).map(|_| Vec::new()),
             end: None,
         };
         let envelope = json!({"id": new_id("chatcmpl-"), "object": "chat.completion.chunk",
@@ -106,8 +107,9 @@ impl Reply for ChatReply {
     fn step(&mut self, Step { index, deltas, mut logprob, end }: Step) -> Vec<Value> {
         let choice = &mut self.choices[index];
         let mut deltas: Vec<_> = deltas.into_iter().map(|delta| choice.add(delta)).collect();
-        if let (Some(entries), Some(entry)) = (&mut choice.logprobs, &logprob) {
-            entries.push(entry.clone());
+        if let Some(entries) = &mut choice.logprobs {
+            entries.extend(logprob.take());
+        } else if logprob.is_some() {
             deltas.resize(deltas.len().max(1), json!({}));
         }
         choice.end = end;

@@ -6,11 +6,12 @@ mod responses;
 use std::convert::Infallible;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, StatusCode};
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) use self::chat::ChatReply;
 pub(crate) use self::responses::ResponsesReply;
@@ -58,6 +59,20 @@ pub(crate) async fn respond<R: Reply>(
     let trailer = stream::iter(R::TRAILER.map(|text| Event::default().data(text)));
     let events = events.chain(trailer).map(Ok::<_, Infallible>);
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let mut response = json(&json!({"error": self.json()}));
+        *response.status_mut() = self.status;
+        let (name, value) = match self.status {
+            StatusCode::UNAUTHORIZED => (WWW_AUTHENTICATE, "Bearer"),
+            StatusCode::TOO_MANY_REQUESTS => (RETRY_AFTER, "1"),
+            _ => return response,
+        };
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+        response
+    }
 }
 
 pub(crate) fn json(body: &Value) -> Response {

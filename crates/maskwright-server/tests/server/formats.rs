@@ -67,7 +67,7 @@ async fn the_token_limit_closes_the_json_and_says_so() {
     assert_eq!(answer["choices"][0]["finish_reason"], "length");
     assert!(answer["usage"]["completion_tokens"].as_u64().unwrap() <= 40, "{answer}");
 
-    let one = api.ok(CHAT, &ask(json!({"max_tokens": 1, "logit_bias": {"67": 50}}))).await;
+    let one = api.ok(CHAT, &ask(json!({"max_tokens": 1.0, "logit_bias": {"67": 50}}))).await;
     assert_eq!(content(&one["choices"][0]), "a");
     assert_eq!(one["usage"]["completion_tokens"], 1);
 }
@@ -117,6 +117,12 @@ async fn logprobs_cover_every_token_and_leave_the_answer_alone() {
         }
         assert!(entries.iter().any(|entry| entry["forced"] == true && entry["overruled"] == true));
     }
+
+    let request = ask(json!({"logprobs": true}));
+    let chunks = api.events(CHAT, &request).await;
+    let streamed =
+        chunks.iter().flat_map(|chunk| items(&chunk["choices"][0]["logprobs"]["content"]));
+    assert!(streamed.eq(items(&api.ok(CHAT, &request).await["choices"][0]["logprobs"]["content"])));
 }
 
 #[tokio::test]

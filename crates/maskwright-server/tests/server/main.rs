@@ -1,5 +1,6 @@
 //! Tests of the API on a tiny model with random weights, which strays wherever it is let.
 
+mod connections;
 mod formats;
 mod models;
 mod refusals;

@@ -52,6 +52,10 @@ pub fn serve(family: Family) -> Api {
 }
 
 pub fn serve_with(family: Family, change: impl FnOnce(&mut Settings)) -> Api {
+    Api(server(family, change).router())
+}
+
+pub fn server(family: Family, change: impl FnOnce(&mut Settings)) -> Server {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures/models/llama");
     let folder = tempfile::tempdir().unwrap();
     for file in ["config.json", "model.safetensors"] {
@@ -84,5 +88,5 @@ pub fn serve_with(family: Family, change: impl FnOnce(&mut Settings)) -> Api {
     change(&mut settings);
     let options = LoadOptions { threads: 1.try_into().ok(), ..LoadOptions::default() };
     let generator = Generator::start(checkpoint.load(&options).unwrap(), Capacity::default());
-    Api(Server::new(generator, settings).unwrap().router())
+    Server::new(generator, settings).unwrap()
 }

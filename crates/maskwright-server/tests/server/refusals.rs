@@ -74,12 +74,14 @@ async fn a_refusal_names_its_place_and_its_cause() {
             "max_tokens",
             "has 9 tokens",
         ),
-        (json!({"temperature": "hot"}), "temperature", "invalid type"),
+        (json!({"temperature": "hot"}), "temperature", "a number from 0 to 2"),
+        (json!({"seed": 1.5}), "seed", "a whole number"),
         (json!({"n": 0}), "n", "from 1 to 128"),
         (json!({"logit_bias": {"9999": 1}}), "logit_bias", "9999"),
         (json!({"messages": []}), "messages", "at least one"),
         (user(json!([{"type": "image_url"}])), "messages[0].content[0].type", "not supported"),
         (user("7".repeat(1024).into()), "messages", "context of 1024"),
+        (json!({"structured_outputs": {"choice": ["7".repeat(1024)]}}), "messages", "the format"),
     ];
     for (fields, place, cause) in cases {
         let (status, answer) = api.post(CHAT, &ask(fields)).await;
@@ -99,6 +101,7 @@ async fn every_failure_has_the_error_shape() {
         (CHAT, None, 405),
         ("/v1/embeddings", None, 404),
         ("/v1/models/a/b", None, 404),
+        ("/v1/models/%FF", None, 400),
     ];
     for (path, body, status) in cases {
         let response = api.send(path, &[], body).await;
@@ -124,6 +127,7 @@ async fn a_full_queue_refuses_until_a_client_leaves() {
     ] {
         assert!(metrics.contains(&format!("maskwright_{line}\n")), "{metrics}");
     }
+    assert!(!metrics.contains("maskwright_cache_bytes 0\n") && metrics.contains("cache_bytes"));
 }
 
 #[tokio::test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::models::{MUST_THINK, PLAIN, STOP, serve};
+use crate::models::{HERMES, MUST_THINK, PLAIN, STOP, serve};
 use crate::tools::tools;
 use crate::{assert_valid, items, with};
 
@@ -70,11 +70,57 @@ async fn an_empty_answer_is_still_a_message() {
 }
 
 #[tokio::test]
+async fn truncation_drops_the_oldest_turns_when_asked() {
+    let api = serve(HERMES);
+    // A digit is a token, and the context holds 1,024.
+    let text = |digit: &str| digit.repeat(300);
+    let say = |role, digit| json!({"role": role, "content": text(digit)});
+    let question = json!({"role": "user", "content": "hi"});
+    let call = json!({"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"});
+    let result =
+        |digit| json!({"type": "function_call_output", "call_id": "c", "output": text(digit)});
+    let (rules, old) = (say("system", "0"), say("assistant", "2"));
+    let cases = [
+        (
+            json!([rules, say("user", "1"), old, say("user", "3"), call, result("4"), question]),
+            json!([rules, question]),
+            100,
+            5,
+        ),
+        (
+            json!([say("user", "1"), old, say("user", "3"), call, result("4"), question]),
+            json!([say("user", "3"), call, result("4"), question]),
+            100,
+            2,
+        ),
+        (
+            json!([question, call, result("1"), call, result("2"), call, result("3")]),
+            json!([question, call, result("3")]),
+            9000,
+            4,
+        ),
+    ];
+    for (input, kept, limit, dropped) in cases {
+        let ask = |input, truncation| json!({"input": input, "truncation": truncation, "max_output_tokens": limit, "seed": 1});
+        assert_eq!(api.post(RESPONSES, &ask(&input, "disabled")).await.0, 400);
+        let cut = api.ok(RESPONSES, &ask(&input, "auto")).await;
+        let whole = api.ok(RESPONSES, &ask(&kept, "auto")).await;
+        assert_eq!(cut["usage"]["input_tokens"], whole["usage"]["input_tokens"]);
+        assert_eq!(cut["output"][0]["content"], whole["output"][0]["content"]);
+        let warning = format!("input: truncation left out the oldest {dropped} turns");
+        assert_eq!((&cut["warnings"], &whole["warnings"]), (&json!([warning]), &Value::Null));
+    }
+    let alone = json!({"input": "7".repeat(1024), "truncation": "auto"});
+    assert_eq!(api.post(RESPONSES, &alone).await.1["error"]["code"], "context_length_exceeded");
+}
+
+#[tokio::test]
 async fn state_and_hosted_tools_are_refused() {
     let api = serve(PLAIN);
     let cases = [
         (json!({"previous_response_id": "resp_1"}), "previous_response_id"),
         (json!({"background": true}), "background"),
+        (json!({"reasoning": {"max_tokens": 9}}), "reasoning.max_tokens"),
         (json!({"tools": [{"type": "web_search"}]}), "tools[0].type"),
         (json!({"input": [{"type": "item_reference", "id": "1"}]}), "input[0].type"),
         (

@@ -60,7 +60,7 @@ async fn required_calls_are_valid_in_parallel_and_do_not_loop() {
         {
             assert_eq!((calls(&choice).len(), &choice["finish_reason"]), (1, &json!("tool_calls")));
         }
-        let bare = json!({"tools": [{"type": "function", "function": {"name": "ping"}}], "n": 1});
+        let bare = json!({"tools": [{"type": "function", "function": {"name": "ping"}}], "n": 1, "max_tokens": 600});
         let choice = api.choices(offer(with(endless, bare))).await.remove(0);
         let call = json!({"id": null, "type": "function", "function": {"name": "ping", "arguments": "{}"}});
         assert_eq!(choice["message"]["tool_calls"], json!([call]));

@@ -1,16 +1,18 @@
 //! Builds the one grammar that covers a whole answer: its thinking, its content and its calls.
 
+mod syntax;
+
 use std::fmt::Display;
 
 use maskwright::{CompileError, Compiler, Grammar, Options, Rule, WarningKind};
 use serde_json::{Value, json};
 
-use super::dialect::{Syntax, Think};
+pub(crate) use self::syntax::{Marker, Syntax, Think};
 use crate::ask::{Ask, Format, Schema, Tool};
 use crate::error::{ApiError, Result};
 
 /// What an answer holds after any thinking.
-pub(super) enum Body<'a> {
+pub(crate) enum Body<'a> {
     /// Free text, and then calls if there are tools and the model wishes.
     Free,
     /// Content in this format, or calls instead if there are tools.
@@ -24,7 +26,7 @@ pub(super) enum Body<'a> {
 
 /// Whether an answer opens with thinking.
 #[derive(Clone, Copy)]
-pub(super) enum Opening {
+pub(crate) enum Opening {
     Direct,
     MayThink(Think),
     /// The prompt has opened the thinking.
@@ -36,7 +38,7 @@ fn refused(place: &str, cause: impl Display) -> ApiError {
 }
 
 impl<'a> Body<'a> {
-    pub(super) fn of(ask: &'a Ask, syntax: Syntax) -> Result<Self> {
+    pub(crate) fn of(ask: &'a Ask, syntax: Syntax) -> Result<Self> {
         let tools = &ask.tools.list;
         match &ask.format {
             _ if ask.tools.required => Ok(Self::Calls),
@@ -96,7 +98,7 @@ fn unwrapped(
 }
 
 /// The grammar of an answer, and the warnings of its schemas.
-pub(super) fn compile(
+pub(crate) fn compile(
     compiler: &Compiler,
     ask: &Ask,
     syntax: Syntax,
