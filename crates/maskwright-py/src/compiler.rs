@@ -2,13 +2,14 @@
 
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyBool, PyDict};
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{IntoPyDict, PyBool, PyDict, PyString};
 
 use crate::error::OrRaise;
 use crate::matcher::Matcher;
 use crate::options::Options;
 use crate::rule::Rule;
-use crate::vocabulary::{Text, Vocabulary};
+use crate::vocabulary::Vocabulary;
 
 /// The JSON of a schema that was given as text, a dict, a bool or a Pydantic model.
 pub struct SchemaText(pub String);
@@ -17,25 +18,26 @@ impl FromPyObject<'_, '_> for SchemaText {
     type Error = PyErr;
 
     fn extract(schema: Borrowed<PyAny>) -> PyResult<Self> {
-        if let Ok(text) = schema.extract::<Text>() {
-            let text = String::from_utf8(text.as_ref().into());
+        if schema.is_instance_of::<PyString>() {
+            return schema.extract().map(Self);
+        }
+        if let Ok(bytes) = schema.extract::<PyBackedBytes>() {
             let not_text =
                 |error| PyValueError::new_err(format!("the schema is not text: {error}"));
-            return text.map(Self).map_err(not_text);
+            return String::from_utf8(bytes.to_vec()).map(Self).map_err(not_text);
         }
+        let py = schema.py();
         let value = if schema.is_instance_of::<PyDict>() || schema.is_instance_of::<PyBool>() {
             schema.to_owned()
-        } else if let Some(describe) = schema.getattr_opt("model_json_schema")? {
-            describe.call0()?
-        } else if let Some(describe) = schema.getattr_opt("json_schema")? {
-            describe.call0()?
+        } else if schema.hasattr("model_json_schema")? || schema.hasattr("core_schema")? {
+            py.import("maskwright._pydantic")?.call_method1("schema_of", (schema,))?
         } else {
             return Err(PyTypeError::new_err(format!(
-                "a schema is JSON text, a dict, or a Pydantic model or TypeAdapter, not {}",
+                "a schema is JSON text, a dict or a Pydantic model, not {}; wrap any other type \
+                 in pydantic.TypeAdapter",
                 schema.get_type().name()?
             )));
         };
-        let py = schema.py();
         let strict = [("allow_nan", false)].into_py_dict(py)?;
         py.import("json")?.call_method("dumps", (value,), Some(&strict))?.extract().map(Self)
     }
@@ -125,7 +127,7 @@ pub struct Grammar {
 impl Grammar {
     /// A matcher at the start of a document.
     fn matcher(&self, py: Python) -> Matcher {
-        Matcher(py.detach(|| self.grammar.matcher()))
+        Matcher::new(py.detach(|| self.grammar.matcher()), self.vocabulary.mask_words())
     }
 
     /// The vocabulary that masks are over.

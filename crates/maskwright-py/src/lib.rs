@@ -9,6 +9,7 @@ mod matcher;
 mod options;
 mod rule;
 mod threads;
+mod tokens;
 mod vocabulary;
 
 #[pyo3::pymodule]
@@ -23,4 +24,8 @@ mod _maskwright {
     use crate::rule::Rule;
     #[pymodule_export]
     use crate::vocabulary::Vocabulary;
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals, reason = "it is Python's name")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
 }

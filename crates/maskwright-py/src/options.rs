@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use maskwright::{Draft, ExtraKeys, Formats, KeyOrder, Limits, Spelling, Whitespace};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
+use pyo3::types::PyMapping;
 
 use crate::compiler::SchemaText;
 
@@ -28,7 +29,7 @@ impl Options {
         extra_keys: &str,
         draft: Option<&str>,
         limits: Option<BTreeMap<String, usize>>,
-        documents: Option<BTreeMap<String, SchemaText>>,
+        documents: Option<&Bound<PyMapping>>,
     ) -> PyResult<Self> {
         let spacings = [
             ("flexible", Whitespace::Flexible),
@@ -56,7 +57,8 @@ impl Options {
             ];
             options = options.draft(named("draft", draft, drafts)?);
         }
-        for (uri, SchemaText(text)) in documents.unwrap_or_default() {
+        for document in documents.map(PyMappingMethods::items).transpose()?.into_iter().flatten() {
+            let (uri, SchemaText(text)): (String, _) = document.extract()?;
             options = options.document(uri, text);
         }
         Ok(Self(options))

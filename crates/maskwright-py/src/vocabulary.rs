@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use crate::error::{OrRaise, VocabularyError};
 use crate::threads::in_parallel;
+use crate::tokens::Tokens;
 
 /// A model's tokens, prepared for masking. Build it once for each model.
 #[pyclass(frozen, module = "maskwright")]
@@ -14,7 +15,7 @@ pub struct Vocabulary(pub maskwright::Vocabulary);
 
 /// Text, or its UTF-8.
 #[derive(FromPyObject)]
-pub enum Text {
+enum Text {
     #[pyo3(annotation = "str")]
     Str(PyBackedStr),
     #[pyo3(annotation = "bytes")]
@@ -30,39 +31,19 @@ impl AsRef<[u8]> for Text {
     }
 }
 
-/// Token ids, in the forms that a `generation_config.json` gives them.
-#[derive(FromPyObject)]
-enum Ids {
-    #[pyo3(annotation = "Sequence[int]")]
-    Many(Vec<u32>),
-    #[pyo3(annotation = "int")]
-    One(u32),
-}
-
-impl From<Ids> for Vec<u32> {
-    fn from(ids: Ids) -> Self {
-        match ids {
-            Ids::Many(ids) => ids,
-            Ids::One(id) => vec![id],
-        }
-    }
-}
-
 #[pymethods]
 impl Vocabulary {
     /// Reads the text of a Hugging Face `tokenizer.json`.
     #[staticmethod]
-    fn from_tokenizer_json(py: Python, json: Text, stop_tokens: Ids) -> PyResult<Self> {
-        let stops = Vec::from(stop_tokens);
-        let read = || maskwright::Vocabulary::from_tokenizer_json(&json, &stops);
+    fn from_tokenizer_json(py: Python, json: Text, stop_tokens: Tokens) -> PyResult<Self> {
+        let read = || maskwright::Vocabulary::from_tokenizer_json(&json, &stop_tokens.0);
         in_parallel(py, read)?.or_raise().map(Self)
     }
 
     /// Takes the bytes of each token, in the order of their ids. An empty token is not text.
     #[staticmethod]
-    fn from_tokens(py: Python, tokens: Vec<PyBackedBytes>, stop_tokens: Ids) -> PyResult<Self> {
-        let stops = Vec::from(stop_tokens);
-        let read = || maskwright::Vocabulary::from_tokens(&tokens, &stops);
+    fn from_tokens(py: Python, tokens: Vec<PyBackedBytes>, stop_tokens: Tokens) -> PyResult<Self> {
+        let read = || maskwright::Vocabulary::from_tokens(&tokens, &stop_tokens.0);
         in_parallel(py, read)?.or_raise().map(Self)
     }
 
@@ -72,7 +53,7 @@ impl Vocabulary {
     #[pyo3(signature = (tokenizer, stop_tokens = None, *, logits = None))]
     fn from_tokenizer(
         tokenizer: &Bound<PyAny>,
-        stop_tokens: Option<Ids>,
+        stop_tokens: Option<Tokens>,
         logits: Option<usize>,
     ) -> PyResult<Self> {
         let backend = tokenizer.getattr_opt("backend_tokenizer")?;
@@ -88,7 +69,7 @@ impl Vocabulary {
             (None, Some(eos)) => eos.extract()?,
             (given, _) => given,
         };
-        let stops = stop_tokens.map(Vec::from).unwrap_or_default();
+        let stops = stop_tokens.map(|stops| stops.0).unwrap_or_default();
         let read = || {
             let whole = maskwright::Vocabulary::from_tokenizer_json(&*json, &stops)?;
             match logits.filter(|&logits| whole.len() > logits) {
@@ -109,8 +90,8 @@ impl Vocabulary {
     }
 
     /// The same vocabulary with `tokens` special: never text, and open to `Rule.token`.
-    fn reserving(&self, py: Python, tokens: Vec<u32>) -> PyResult<Self> {
-        in_parallel(py, || self.0.reserving(&tokens))?.or_raise().map(Self)
+    fn reserving(&self, py: Python, tokens: Tokens) -> PyResult<Self> {
+        in_parallel(py, || self.0.reserving(&tokens.0))?.or_raise().map(Self)
     }
 
     /// The fewest `int32` words that a mask row can have.

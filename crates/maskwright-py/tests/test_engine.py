@@ -5,6 +5,9 @@ import multiprocessing
 import random
 import sys
 import threading
+import types
+from decimal import Decimal
+from importlib.metadata import version
 
 import numpy as np
 import pydantic
@@ -61,6 +64,44 @@ def test_random_walks_parse_as_the_model(schema):
 
 
 @pytest.mark.parametrize(
+    ("annotation", "example"),
+    [
+        (Decimal, "4.50"),
+        (pydantic.condecimal(gt=1, max_digits=5, decimal_places=2), "999.99"),
+        (pydantic.condecimal(decimal_places=1), "12345.6"),
+        (pydantic.condecimal(max_digits=3), "-0.123"),
+        (pydantic.UUID4, '"0b0e9f4c-1d2a-4c3b-8e7f-5a6b7c8d9e0f"'),
+        (dict[int, bool], '{"-7": true}'),
+    ],
+)
+def test_what_pydantic_leaves_out_of_a_schema_is_enforced(annotation, example):
+    adapter, rng = pydantic.TypeAdapter(annotation), random.Random(0)
+    grammar = COMPILER.json_schema(adapter)
+    assert allows(grammar, example)
+    for _ in range(30):
+        matcher, tokens = grammar.matcher(), []
+        matcher.set_budget(45)
+        while not matcher.is_finished():
+            tokens.append(rng.choice(matcher.allowed_tokens()))
+            matcher.accept(tokens[-1])
+        adapter.validate_json(bytes(tokens[:-1]))
+
+
+def test_a_model_keeps_its_url_schemes_and_a_schema_of_its_own():
+    class Link(pydantic.RootModel[pydantic.HttpUrl]):
+        pass
+
+    class Own(Link):
+        @classmethod
+        def model_json_schema(cls):
+            return {"const": "http://a.b"}
+
+    link, own = COMPILER.json_schema(Link), COMPILER.json_schema(Own)
+    assert allows(link, '"https://a.b"') and not allows(link, '"ftp://a.b"')
+    assert allows(own, '"http://a.b"') and not allows(own, '"https://a.b"')
+
+
+@pytest.mark.parametrize(
     ("options", "schema", "text", "by_default"),
     [
         ({"whitespace": "compact"}, True, "[1, 2]", True),
@@ -99,7 +140,7 @@ def test_patterns_choices_and_rules():
 
 
 def test_documents_and_warnings():
-    options = Options(documents={"urn:age": {"maximum": 5}})
+    options = Options(documents=types.MappingProxyType({"urn:age": {"maximum": 5}}))
     grammar = COMPILER.json_schema({"$ref": "urn:age", "maximun": 3}, options)
     assert allows(grammar, "5") and not allows(grammar, "6")
     assert grammar.warnings == ["#/maximun: unknown keyword, read as an annotation"]
@@ -129,6 +170,8 @@ def test_bad_arguments_are_explained():
         Options(limits={"time": 1})
     with pytest.raises(TypeError, match="Pydantic"):
         COMPILER.json_schema(3)
+    with pytest.raises(ValueError, match="surrogates"):
+        COMPILER.json_schema('{"const": "\ud800"}')
     with pytest.raises(ValueError, match="not JSON compliant"):
         COMPILER.json_schema({"maximum": float("inf")})
     with pytest.raises(maskwright.VocabularyError, match="no token for the byte"):
@@ -182,9 +225,10 @@ def test_rows_are_filled_in_place(library, rows):
         ([0] * WORDS, TypeError, "NumPy array"),
     ],
 )
-def test_an_unfit_bitmask_is_refused(bitmask, error, message):
+@pytest.mark.parametrize("budgeted", [True, False])
+def test_an_unfit_bitmask_is_refused(bitmask, error, message, budgeted):
     with pytest.raises(error, match=message):
-        COMPILER.json_schema(True).matcher().fill_mask(bitmask)
+        COMPILER.json_schema(True).matcher().fill_mask(bitmask, budgeted=budgeted)
 
 
 def test_a_batch_may_be_empty_but_not_larger_than_its_bitmask():
@@ -195,13 +239,31 @@ def test_a_batch_may_be_empty_but_not_larger_than_its_bitmask():
 
 
 @pytest.mark.parametrize("width", [257, 288, 300])
-def test_masks_apply_to_logits_of_any_padding(width):
-    bitmask, logits = torch.empty(1, WORDS, dtype=torch.int32), torch.ones(1, width)
+@pytest.mark.parametrize("library", [np, torch])
+def test_masks_apply_to_logits_of_any_padding(library, width):
+    bitmask, logits = library.empty(WORDS, dtype=library.int32), torch.ones(1, width)
     matcher = COMPILER.json_schema({"type": "string"}).matcher()
     matcher.accept(ord('"'))
     matcher.fill_mask(bitmask)
     apply_masks(bitmask, logits)
     assert logits[0].isfinite().nonzero().flatten().tolist() == matcher.allowed_tokens()
+
+
+def test_masks_that_do_not_fit_their_logits_are_refused():
+    with pytest.raises(ValueError, match="has 1 rows, and the logits 3"):
+        apply_masks(torch.zeros(1, WORDS, dtype=torch.int32), torch.ones(3, 257))
+    with pytest.raises(TypeError, match="int32"):
+        apply_masks(torch.zeros(WORDS, dtype=torch.int64), torch.ones(257))
+
+
+@pytest.mark.parametrize("container", [list, iter, np.array, torch.tensor])
+def test_tokens_come_in_any_container(container):
+    assert COMPILER.json_schema({"const": 12}).matcher().validate(container(list(b"13"))) == 1
+    assert Vocabulary.from_tokens(BYTES, container([STOP])).stop_tokens == [STOP]
+
+
+def test_the_version_is_the_wheels():
+    assert maskwright.__version__ == version("maskwright")
 
 
 def test_drafts_rollback_copies_and_forced_text():
@@ -223,7 +285,11 @@ def test_drafts_rollback_copies_and_forced_text():
     matcher.set_budget(refusal.value.needed)
     matcher.accept(ord('"'))
     assert matcher.is_narrowed() and matcher.allowed_tokens() == [ord("n")]
-    assert matcher.allowed_tokens(budgeted=False) == list(b"ny")
+    row = np.empty(WORDS, np.int32)
+    matcher.fill_mask(row, budgeted=False)
+    assert matcher.allowed_tokens(budgeted=False) == ones(row) == list(b"ny")
+    assert matcher.fits_budget(ord("n")) and not matcher.fits_budget(ord("y"))
+    assert matcher.ending() == [*b'no"', STOP]
 
 
 def test_other_threads_run_during_a_compilation():

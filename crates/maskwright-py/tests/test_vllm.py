@@ -100,6 +100,25 @@ def test_an_answer_closes_within_the_context(engine, schemas, check, max_tokens)
     check(output.outputs[0].text, schemas[0])
 
 
+def test_a_prompt_that_leaves_too_little_room_fails_alone(engine):
+    request = params({"json": {"const": "0123456789" * 3}})
+    prompts = [{"prompt_token_ids": [70] * length} for length in (250, 5)]
+    outputs = engine.generate(prompts, request, use_tqdm=False)
+    assert [output.outputs[0].finish_reason for output in outputs] == ["error", "stop"]
+
+
+def test_ignore_eos_goes_on_after_the_document(engine):
+    [answer] = generate(engine, [params({"json": {"const": 1}}, ignore_eos=True, max_tokens=9)])
+    assert (answer.text[0], len(answer.token_ids), answer.finish_reason) == ("1", 9, "length")
+
+
+def test_keys_are_offered_only_if_the_schema_names_or_allows_them(engine):
+    named = {"type": "object", "properties": {"a": {"type": "null"}}}
+    for extra, has_others in [({}, False), ({"additionalProperties": {"type": "null"}}, True)]:
+        answers = generate(engine, [params({"json": named | extra}, max_tokens=40)] * 12)
+        assert any(json.loads(answer.text).keys() - {"a"} for answer in answers) == has_others
+
+
 def test_a_stop_token_of_the_request_is_never_text(engine):
     stop = engine.get_tokenizer().convert_tokens_to_ids("<think>")
     request = params({"json": {"const": "<think>" * 3}}, stop_token_ids=[stop])

@@ -5,7 +5,16 @@ Build a `Vocabulary` and a `Compiler` once for each model, a `Grammar` for each 
 """
 
 from ._errors import BudgetError, CompileError, MatchError, VocabularyError
-from ._maskwright import Compiler, Grammar, Matcher, Options, Rule, Vocabulary, fill_masks
+from ._maskwright import (
+    Compiler,
+    Grammar,
+    Matcher,
+    Options,
+    Rule,
+    Vocabulary,
+    __version__,
+    fill_masks,
+)
 
 __all__ = [
     "BudgetError",
@@ -18,5 +27,6 @@ __all__ = [
     "Rule",
     "Vocabulary",
     "VocabularyError",
+    "__version__",
     "fill_masks",
 ]

@@ -98,13 +98,15 @@ class LogitsProcessor(transformers.LogitsProcessor):
                 allowed[index] = False
                 allowed[index, self._vocabulary.stop_tokens] = True
             elif row.matcher.is_narrowed():
-                valid = row.matcher.allowed_tokens(budgeted=False)
-                if not allowed[index, valid[int(scores[index, valid].argmax())]]:
+                row.matcher.fill_mask(bitmask, index, budgeted=False)
+                valid = unpack_masks(bitmask[index], scores[index])
+                best, token = scores[index].where(valid, -torch.inf).max(-1)
+                if best > -torch.inf and not allowed[index, token]:
                     self._overruled.add(tuple(input_ids[index].tolist()))
-        masked = scores.masked_fill(~allowed, -torch.inf)
+        masked = scores.where(allowed, -torch.inf)
         # Where settings such as `min_new_tokens` have banned every valid token, the grammar wins.
         is_stuck = masked.amax(-1, keepdim=True).isneginf()
-        return masked.masked_fill_(is_stuck & allowed, 0.0)
+        return masked.masked_fill_(is_stuck & allowed, 0.0) if is_stuck.any() else masked
 
     def _start(self, prompts: torch.Tensor) -> list[_Row]:
         copies, spare = divmod(len(prompts), len(self._starts))

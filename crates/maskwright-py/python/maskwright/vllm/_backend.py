@@ -40,7 +40,6 @@ def grammar_for(params: Any, model: Any, config: Any, tokenizer: Any) -> Grammar
     return grammars(
         *get_structured_output_key(constraint),
         constraint.disable_any_whitespace or config.disable_any_whitespace,
-        constraint.disable_additional_properties or config.disable_additional_properties,
     )
 
 
@@ -51,10 +50,9 @@ def _grammars(tokenizer: Any, stops: frozenset[int], logits: int) -> Callable[..
     return lru_cache(maxsize=64)(partial(_compile, compiler))
 
 
-def _compile(compiler: Compiler, kind: Any, text: str, compact: bool, closed: bool) -> Grammar:
-    options = Options(
-        whitespace="compact" if compact else "flexible", extra_keys="avoid" if closed else "allow"
-    )
+def _compile(compiler: Compiler, kind: Any, text: str, compact: bool) -> Grammar:
+    # vLLM's default backend offers no unnamed keys either.
+    options = Options(whitespace="compact" if compact else "flexible", extra_keys="avoid")
     match kind:
         case StructuredOutputOptions.JSON_OBJECT:
             return compiler.json_schema({"type": "object"}, options)

@@ -56,11 +56,14 @@ class Sequence(StructuredOutputGrammar):
         return []
 
     def accept_tokens(self, request_id: str, tokens: list[int]) -> bool:
-        if len(self.validate_tokens(tokens)) < len(tokens):
-            return False
-        for token in tokens:
+        valid = self.validate_tokens(tokens)
+        for token in valid:
             self._matcher.accept(token)
-        self._accepted += len(tokens)
+        self._accepted += len(valid)
+        # Under `ignore_eos`, free text follows the stop token.
+        if len(valid) < len(tokens) and not self.is_terminated():
+            self.rollback(len(valid))
+            return False
         if self._was_narrowed and self._request.is_finished():
             self._request.stop_reason = "budget"
         return True
