@@ -25,17 +25,18 @@ class Model:
     def generate(self, prompts, processor, limit, **settings):
         torch.manual_seed(0)
         inputs = self.tokenizer(prompts, padding=True, return_tensors="pt")
-        sequences = self.model.generate(
+        output = self.model.generate(
             **inputs,
             logits_processor=[processor],
             max_new_tokens=limit,
             pad_token_id=self.tokenizer.pad_token_id,
             **settings,
         )
+        sequences = output.sequences if "return_dict_in_generate" in settings else output
         answers = sequences[:, inputs.input_ids.shape[1] :]
         assert (answers == self.tokenizer.eos_token_id).any(-1).all()
         texts = self.tokenizer.batch_decode(answers, skip_special_tokens=True)
-        return texts, processor.shortened(sequences)
+        return texts, processor.shortened(output)
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,7 @@ def smol():
         {},
         {"do_sample": True, "temperature": 3.0, "top_p": 0.9, "num_return_sequences": 2},
         {"num_beams": 3, "num_return_sequences": 3},
-        {"num_beams": 3, "do_sample": True},
+        {"num_beams": 3, "do_sample": True, "return_dict_in_generate": True},
         {"min_new_tokens": 120, "no_repeat_ngram_size": 1},
     ],
     ids=["greedy", "sampling", "beams", "beam sampling", "conflicting settings"],
@@ -84,6 +85,8 @@ def test_a_processor_starts_afresh_for_each_call(tiny, schemas):
 
 
 def test_what_cannot_work_is_refused_before_the_first_token(tiny, schemas):
+    with pytest.raises(TypeError, match="compile a schema with"):
+        LogitsProcessor(schemas[0], max_new_tokens=99)
     with pytest.raises(BudgetError):
         tiny.processor(schemas[:1], 3)
     with pytest.raises(ValueError, match="2 grammars do not fit a batch of 3"):

@@ -54,7 +54,12 @@ class LogitsProcessor(transformers.LogitsProcessor):
     supports_continuous_batching = False
 
     def __init__(self, grammar: Grammar | Sequence[Grammar], *, max_new_tokens: int | None) -> None:
-        grammars = [grammar] if isinstance(grammar, Grammar) else list(grammar)
+        grammars = list(grammar) if isinstance(grammar, Sequence) else [grammar]
+        if not all(isinstance(grammar, Grammar) for grammar in grammars):
+            raise TypeError(
+                "expected a Grammar or a list of them; compile a schema with "
+                "compiler_for(model, tokenizer).json_schema(schema)"
+            )
         if not grammars:
             raise ValueError("the list of grammars is empty")
         self._vocabulary = grammars[0].vocabulary
@@ -70,14 +75,14 @@ class LogitsProcessor(transformers.LogitsProcessor):
         self._rows: list[_Row] = []
         self._overruled: set[tuple[int, ...]] = set()
 
-    def shortened(self, sequences: torch.Tensor) -> list[bool]:
+    def shortened(self, output: Any) -> list[bool]:
         """For each sequence that `generate` returned, whether the limit ruled out the likeliest
         valid token somewhere in it. Such an answer is valid, but may say less than the model would.
         """
         lengths = {len(start) for start in self._overruled}
         return [
             any(tuple(sequence[:length]) in self._overruled for length in lengths)
-            for sequence in sequences.tolist()
+            for sequence in getattr(output, "sequences", output).tolist()
         ]
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
