@@ -66,9 +66,10 @@ impl From<LoadError> for Failure {
                 "{error}; check the name, and set HF_TOKEN if the model is gated"
             )),
             _ if error.is_bad_input() => Self::Input(error.to_string()),
-            LoadError::Hub { .. } => {
-                Self::Other(format!("{error}; check the network and try again"))
-            }
+            LoadError::Hub { .. } => Self::Other(format!(
+                "{error}; check the network and try again, or set HF_HUB_OFFLINE=1 to use only \
+                 what is cached"
+            )),
             _ => Self::Other(error.to_string()),
         }
     }
@@ -76,7 +77,12 @@ impl From<LoadError> for Failure {
 
 impl From<RequestError> for Failure {
     fn from(error: RequestError) -> Self {
-        Self::Input(error.to_string())
+        Self::Input(match error {
+            RequestError::PromptTooLong { .. } => {
+                format!("{error}, or the schema, which is part of it (see --print-message)")
+            }
+            _ => error.to_string(),
+        })
     }
 }
 

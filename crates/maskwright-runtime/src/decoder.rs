@@ -63,6 +63,7 @@ impl<B: Backend> Loader<'_, B> {
             let queries = self.vector(Part::QueryNorm(n), head_size)?;
             Some([queries, self.vector(Part::KeyNorm(n), head_size)?])
         } else {
+            self.weights.expect_absent(Part::QueryNorm(n))?;
             None
         };
         Ok(Layer {
@@ -90,6 +91,7 @@ pub(crate) struct Decoder<B: Backend> {
 
 impl<B: Backend> Decoder<B> {
     pub(crate) fn load(mut backend: B, config: &Config, weights: &Weights) -> Loaded<Self> {
+        weights.expect_absent(Part::AttentionNorm(config.layers))?;
         let mut loader = Loader { backend: &mut backend, weights };
         let layers = (0..config.layers).map(|n| loader.layer(n, config)).collect::<Loaded<_>>()?;
         let norm = loader.vector(Part::Norm, config.hidden_size)?;

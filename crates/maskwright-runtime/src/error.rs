@@ -22,6 +22,14 @@ pub enum LoadError {
         /// The file.
         file: String,
     },
+    /// A file would have to be downloaded, and that is forbidden.
+    #[error("{file} of {model} is not in the cache; unset HF_HUB_OFFLINE to download it")]
+    Offline {
+        /// The model, as it was named.
+        model: String,
+        /// The file.
+        file: String,
+    },
     /// The hub did not deliver a file.
     #[error("cannot get {file} of {model} from the Hugging Face hub: {source}")]
     Hub {

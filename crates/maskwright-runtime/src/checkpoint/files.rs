@@ -2,11 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use hf_hub::progress::{DownloadEvent, Progress, ProgressEvent, ProgressHandler};
-use hf_hub::{HFClientSync, HFError, HFRepositorySync, RepoTypeModel};
+use hf_hub::{HFClient, HFClientSync, HFError, HFRepositorySync, RepoTypeModel};
 
 use crate::LoadError;
+
+/// How long a download may stand still, unless `HF_HUB_DOWNLOAD_TIMEOUT` says otherwise.
+const STALL_SECONDS: u64 = 60;
 
 /// How far the download of one file has come.
 #[derive(Clone, Copy, Debug)]
@@ -105,8 +109,7 @@ impl Files {
             (Place::Folder(path.with_file_name("")), file)
         } else {
             let id = HubId::parse(model).ok_or_else(|| LoadError::Name(model.into()))?;
-            let client =
-                HFClientSync::new().map_err(|error| hub_error(model, "the files", error))?;
+            let client = client().map_err(|error| hub_error(model, "the files", error))?;
             let (repository, revision) = (client.model(id.owner, id.name), id.revision);
             let place = Place::Hub { repository, revision: revision.map(String::from) };
             (place, id.gguf.map(String::from))
@@ -119,6 +122,15 @@ impl Files {
     /// Without a revision, a cached file is used without asking the hub. The first file fixes the
     /// commit of the others, so that they belong together.
     pub(super) fn find(&mut self, file: &str) -> Result<Option<PathBuf>, LoadError> {
+        self.locate(file, is_offline())
+    }
+
+    /// Whether `file` can be read without the network.
+    pub(super) fn is_at_hand(&mut self, file: &str) -> bool {
+        matches!(self.locate(file, true), Ok(Some(_)))
+    }
+
+    fn locate(&mut self, file: &str, offline: bool) -> Result<Option<PathBuf>, LoadError> {
         let (repository, revision) = match &mut self.place {
             Place::Folder(folder) => {
                 return Ok(Some(folder.join(file)).filter(|path| path.exists()));
@@ -137,9 +149,6 @@ impl Files {
             size.get().map_or(Ok(()), |&size| discard_if_short(&path, size))?;
             Ok(path)
         };
-        let offline = std::env::var("HF_HUB_OFFLINE").is_ok_and(|value| {
-            ["1", "on", "yes", "true"].contains(&value.to_ascii_lowercase().as_str())
-        });
         let is_commit = |revision: &str| revision.len() == 40;
         let found = match fetch(offline || revision.as_deref().is_none_or(is_commit)) {
             Err(HFError::LocalEntryNotFound { .. }) if !offline => fetch(false),
@@ -151,8 +160,7 @@ impl Files {
                 *revision = snapshot.and_then(Path::file_name).map(|c| c.to_string_lossy().into());
                 Ok(Some(path))
             }
-            Err(HFError::EntryNotFound { .. }) => Ok(None),
-            Err(HFError::LocalEntryNotFound { .. }) if revision.is_some() => Ok(None),
+            Err(HFError::EntryNotFound { .. } | HFError::LocalEntryNotFound { .. }) => Ok(None),
             Err(error) => Err(hub_error(&self.model, file, error)),
         }
     }
@@ -162,8 +170,27 @@ impl Files {
     }
 
     pub(super) fn missing(&self, file: &str) -> LoadError {
-        LoadError::Missing { model: self.model.clone(), file: file.into() }
+        let (model, file) = (self.model.clone(), file.into());
+        match self.place {
+            Place::Hub { .. } if is_offline() => LoadError::Offline { model, file },
+            _ => LoadError::Missing { model, file },
+        }
     }
+}
+
+fn is_offline() -> bool {
+    std::env::var("HF_HUB_OFFLINE").is_ok_and(|value| {
+        ["1", "on", "yes", "true"].contains(&value.to_ascii_lowercase().as_str())
+    })
+}
+
+/// The hub's own client would wait for ever on a connection that has gone silent.
+fn client() -> Result<HFClientSync, HFError> {
+    let seconds = std::env::var("HF_HUB_DOWNLOAD_TIMEOUT").ok().and_then(|text| text.parse().ok());
+    let http = reqwest::Client::builder()
+        .user_agent(concat!("maskwright/", env!("CARGO_PKG_VERSION")))
+        .read_timeout(Duration::from_secs(seconds.unwrap_or(STALL_SECONDS)));
+    HFClient::builder().client(http.build()?).build_sync()
 }
 
 /// The hub's client caches whatever it is sent, even an error page in the place of a file.

@@ -42,7 +42,8 @@ impl Checkpoint {
             None => open_safetensors(&mut files)?,
         };
         let (tokens, rows) = (tokenizer.vocabulary().len(), config.vocabulary_size);
-        if tokens > rows {
+        // Weights are padded by a few percent at most.
+        if tokens > rows || rows - tokens > (rows / 10).max(1024) {
             let what = format!("a tokenizer of {tokens} tokens with weights for {rows}");
             return Err(LoadError::Unsupported { what, instead: "use the model's own tokenizer" });
         }
@@ -126,11 +127,14 @@ fn open_gguf(files: &mut Files, file: &str) -> Opened {
 
 /// The files of weights, and the file that names them.
 fn find_safetensors(files: &mut Files) -> Result<(Vec<PathBuf>, PathBuf), LoadError> {
-    if let Some(path) = files.find("model.safetensors")? {
+    const WHOLE: &str = "model.safetensors";
+    const INDEX: &str = "model.safetensors.index.json";
+    // A cache that another tool filled does not record that the whole file is absent.
+    let has_only_shards = files.is_at_hand(INDEX) && !files.is_at_hand(WHOLE);
+    if !has_only_shards && let Some(path) = files.find(WHOLE)? {
         return Ok((vec![path.clone()], path));
     }
-    let index = files.find("model.safetensors.index.json")?;
-    let index = index.ok_or_else(|| files.missing("model.safetensors"))?;
+    let index = files.find(INDEX)?.ok_or_else(|| files.missing(WHOLE))?;
     let json = read_json(&index)?;
     let shards = json["weight_map"].as_object().into_iter().flat_map(|map| map.values());
     let shards: BTreeSet<_> = shards.filter_map(Value::as_str).collect();

@@ -126,6 +126,17 @@ impl Weights {
         self.find(part, &self.name(part, "bias"), &[len])
     }
 
+    /// Refuses a tensor that the configuration has no place for, since it would be ignored.
+    pub(crate) fn expect_absent(&self, part: Part) -> Result<(), LoadError> {
+        let name = self.name(part, "weight");
+        let is_present = match self {
+            Self::Gguf(gguf) => gguf.tensor(&name)?.is_some(),
+            Self::Safetensors(files) => files.get(&name).is_ok(),
+        };
+        let problem = "is in the weights, but not in the configuration".into();
+        if is_present { Err(LoadError::Tensor { name, problem }) } else { Ok(()) }
+    }
+
     fn name(&self, part: Part, suffix: &str) -> String {
         let (plain, gguf) = part.names();
         format!("{}.{suffix}", if matches!(self, Self::Gguf(_)) { gguf } else { plain })

@@ -11,6 +11,9 @@ use super::minify;
 
 /// Keywords that say nothing of the answer, and sizes, which a model takes for a target to reach.
 const UNSHOWN: [&str; 5] = ["$schema", "$id", "$comment", "maxLength", "maxItems"];
+/// A longer `enum` would crowd out the prompt, so only [`EXAMPLES`] of its values are shown.
+const MOST_VALUES: usize = 1000;
+const EXAMPLES: usize = 20;
 const INDENT: &str = "  ";
 
 /// The outline of `schema`, or its minified text if that cannot be parsed.
@@ -96,7 +99,10 @@ fn own_types(rest: &mut Map<String, Value>, indent: &str) -> Vec<String> {
     let constant = rest.shift_remove("const");
     let values: Vec<_> = constant.into_iter().chain(take_list(rest, "enum")).collect();
     if !values.is_empty() {
-        return values.iter().map(Value::to_string).collect();
+        let shown = if values.len() > MOST_VALUES { EXAMPLES } else { values.len() };
+        let more =
+            (shown < values.len()).then(|| format!("(one of {} more)", values.len() - shown));
+        return values[..shown].iter().map(Value::to_string).chain(more).collect();
     }
     for (keyword, implied) in [("properties", "object"), ("items", "array")] {
         if types.is_empty() && rest.contains_key(keyword) {
@@ -193,6 +199,13 @@ mod tests {
 
 Tag = "a" | 1 // A label"#;
         assert_eq!(outline(&schema.to_string()), expected);
+    }
+
+    #[test]
+    fn only_a_very_long_enum_is_abridged() {
+        let of = |len| outline(&json!({"enum": Vec::from_iter(0..len)}).to_string());
+        assert!(of(1000).ends_with("| 998 | 999"));
+        assert!(of(1001).ends_with("| 18 | 19 | (one of 981 more)"));
     }
 
     #[test]

@@ -54,6 +54,8 @@ fn a_configuration_that_would_run_wrongly_is_refused() {
             "has shape [64, 64], but the configuration says [96, 64]",
         ),
         (json!({"vocab_size": 100}), "with weights for 100"),
+        (json!({"vocab_size": 32_000}), "with weights for 32000"),
+        (json!({"num_hidden_layers": 1}), "layers.1.input_layernorm.weight is in the weights"),
     ];
     for (changes, cause) in cases {
         let folder = copy_of("llama");
@@ -61,6 +63,9 @@ fn a_configuration_that_would_run_wrongly_is_refused() {
         let error = refusal(folder.path());
         assert!(error.contains(cause), "{changes}: {error}");
     }
+    let folder = copy_of("qwen3");
+    edit(&folder.path().join("config.json"), &json!({"model_type": "llama"}));
+    assert!(refusal(folder.path()).contains("q_norm.weight is in the weights"));
 }
 
 #[test]

@@ -103,7 +103,7 @@ impl Cpu {
         out
     }
 
-    /// Multiplies `rows` by `matrix`, or by only some of its panels, which must be distinct.
+    /// Multiplies `rows` by `matrix`, or by only some of its panels, in rising order.
     fn product(&mut self, rows: Rows, matrix: &Matrix, only: Option<&[usize]>) -> Rows {
         let (isa, count, width) = (self.isa, rows.count, matrix.panels());
         let mut out = self.rows(count, width);
@@ -118,12 +118,13 @@ impl Cpu {
             });
         }
         let inputs = Inputs { count, values: &rows.values, blocks: &self.blocks };
+        assert!(only.unwrap_or_default().iter().chain([&width]).is_sorted_by(|a, b| a < b));
         let parts = Disjoint::new(&mut out.values);
         self.pool.run(only.map_or(width, <[_]>::len), |task| {
             let panel = only.map_or(task, |panels| panels[task]);
             let emit = |row: usize, values| {
                 let at = row * width + panel;
-                // SAFETY: a panel's place in every row belongs to that panel's task.
+                // SAFETY: no panel has two tasks, as asserted, and its place in each row is its own.
                 unsafe { parts.get(at..at + 1)[0] = values };
             };
             dispatch!(isa, |simd| multiply(simd, matrix, panel, inputs, emit));
