@@ -63,7 +63,7 @@ impl ModelFlags {
             }
             let start = || {
                 if !std::io::stderr().is_terminal() {
-                    eprintln!("downloading {file} ({})", HumanBytes(total));
+                    anstream::eprintln!("downloading {file} ({})", HumanBytes(total));
                 }
                 let template = "{msg} {wide_bar} {bytes}/{total_bytes}, {eta} left";
                 progress_bar(total, template).with_message(file.to_owned())

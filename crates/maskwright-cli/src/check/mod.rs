@@ -129,7 +129,7 @@ impl Checker {
                 }
             },
             Err(failure) => {
-                let source = Source { name: crate::text::name(path), text: String::new() };
+                let source = Source::new(crate::text::name(path), "");
                 vec![Checked::unreadable(source.into(), Finding::placeless(&failure))]
             }
         }

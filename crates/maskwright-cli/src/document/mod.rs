@@ -4,6 +4,7 @@ pub mod json;
 mod node;
 mod yaml;
 
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::path::Path;
 
@@ -46,12 +47,18 @@ pub struct Source {
     pub name: String,
     /// Without a byte order mark.
     pub text: String,
+    line_starts: OnceCell<Vec<usize>>,
 }
 
 impl Source {
+    /// A text that is already in memory.
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), line_starts: OnceCell::new() }
+    }
+
     /// Reads the file at `path`, or standard input for `-`.
     pub fn read(path: &Path) -> Result<Self, Failure> {
-        Ok(Self { name: text::name(path), text: text::read(path)? })
+        Ok(Self::new(text::name(path), text::read(path)?))
     }
 
     /// Each value of the text: JSON Lines and YAML may hold several.
@@ -77,9 +84,11 @@ impl Source {
 
     /// The line and the column of a byte, in characters and from 1.
     pub fn position(&self, byte: usize) -> (usize, usize) {
-        let before = &self.text[..self.text.floor_char_boundary(byte)];
-        let line = before.rsplit('\n').next().unwrap_or_default();
-        (before.matches('\n').count() + 1, line.chars().count() + 1)
+        let later = self.text.match_indices('\n').map(|(end, _)| end + 1);
+        let starts = self.line_starts.get_or_init(|| [0].into_iter().chain(later).collect());
+        let byte = self.text.floor_char_boundary(byte);
+        let line = starts.partition_point(|&start| start <= byte);
+        (line, self.text[starts[line - 1]..byte].chars().count() + 1)
     }
 
     /// `name:line:column`.

@@ -3,58 +3,25 @@
 use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 use std::path::Path;
-use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-use maskwright::{Compiler, Grammar, Options};
-use maskwright_runtime::{Completion, Event, Finish, Request, Tokenizer, minify};
-use serde::{Deserialize, Serialize};
+use maskwright::Options;
+use maskwright_runtime::{Completion, Event, Finish, minify};
+use serde::Serialize;
 use serde_json::value::RawValue;
 use signal_hook::consts::SIGINT;
 
-use super::{Generate, Task};
+use super::Generate;
+use super::lines::{self, Reader};
 use crate::failure::Failure;
 use crate::model::progress_bar;
 use crate::schema::Schema;
 use crate::text;
 
-/// Compiled schemas that are kept for later lines.
-const MOST_GRAMMARS: usize = 256;
 /// How long Ctrl-C may go unnoticed.
 const PATIENCE: Duration = Duration::from_millis(50);
-
-/// A line of the input. An unknown key is refused, since it may be a misspelt `schema`.
-#[derive(Default, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Line {
-    prompt: String,
-    #[serde(rename = "id")]
-    _id: Option<serde::de::IgnoredAny>,
-    schema: Option<Box<RawValue>>,
-    max_tokens: Option<usize>,
-    temperature: Option<f32>,
-    seed: Option<u64>,
-}
-
-impl Line {
-    fn parse(text: &str) -> Result<Self, Failure> {
-        let line = match text.trim_start().as_bytes()[0] {
-            b'"' => serde_json::from_str(text).map(|prompt| Self { prompt, ..Self::default() }),
-            b'{' => serde_json::from_str(text),
-            _ => {
-                return Err(Failure::Input(r#"write a line as {"prompt": "..."} or "...""#.into()));
-            }
-        };
-        line.map_err(|error| Failure::Input(error.to_string().replace(" at line 1 ", " at ")))
-    }
-
-    /// The `id` of a line that may be faulty in other ways.
-    fn id(text: &str) -> Option<Box<RawValue>> {
-        serde_json::from_str::<HashMap<String, Box<RawValue>>>(text).ok()?.remove("id")
-    }
-}
 
 /// A line of the output.
 #[derive(Serialize)]
@@ -80,57 +47,6 @@ enum Outcome {
     Error {
         error: String,
     },
-}
-
-/// Turns lines into requests.
-struct Reader<'a> {
-    command: &'a Generate,
-    tokenizer: Tokenizer,
-    compiler: Compiler,
-    options: Options,
-    default: Option<(Schema, Grammar)>,
-    grammars: HashMap<String, (Rc<str>, Grammar)>,
-    malformed: bool,
-}
-
-impl Reader<'_> {
-    fn request(&mut self, number: usize, text: &str) -> Result<(Request, Option<u64>), Failure> {
-        if self.malformed && text.contains(char::REPLACEMENT_CHARACTER) {
-            return Err(Failure::Input("not UTF-8 text; save the file as UTF-8".into()));
-        }
-        let line = Line::parse(text)?;
-        let (schema, grammar) = if let Some(schema) = &line.schema {
-            self.compile(number, schema.get())?
-        } else if let Some((schema, grammar)) = &self.default {
-            (schema.text.as_str().into(), grammar.clone())
-        } else {
-            return Err(Failure::Input("the line has no schema, and --schema is not given".into()));
-        };
-        let task = Task {
-            prompt: &line.prompt,
-            schema: &schema,
-            grammar,
-            max_tokens: line.max_tokens.unwrap_or(self.command.max_tokens),
-            temperature: line.temperature.unwrap_or(self.command.temperature),
-            seed: line.seed.or(self.command.seed),
-        };
-        self.command.request(task, &self.tokenizer)
-    }
-
-    /// The schema without any wrapper, and its grammar.
-    fn compile(&mut self, number: usize, text: &str) -> Result<(Rc<str>, Grammar), Failure> {
-        if let Some(compiled) = self.grammars.get(text) {
-            return Ok(compiled.clone());
-        }
-        let schema = Schema::parse(format!("the schema of line {number}"), text)?;
-        let compiled =
-            (schema.text.as_str().into(), schema.compile(&self.compiler, &self.options)?);
-        if self.grammars.len() == MOST_GRAMMARS {
-            self.grammars.clear();
-        }
-        self.grammars.insert(text.into(), compiled.clone());
-        Ok(compiled)
-    }
 }
 
 /// Counts for the summary.
@@ -191,17 +107,11 @@ pub(super) fn run(
     schema: Option<Schema>,
     options: Options,
 ) -> Result<(), Failure> {
-    let (input, malformed) = text::read_lossy(input)?;
-    let lines: Vec<_> = (1..).zip(input.lines()).filter(|(_, l)| !l.trim().is_empty()).collect();
+    let (prompts, malformed) = text::read_lossy(input)?;
+    let lines = lines::numbered(&prompts).map_err(|failure| failure.at(&text::name(input)))?;
     let checkpoint = command.model.open()?;
     let tokenizer = checkpoint.tokenizer().clone();
-    let compiler = Compiler::new(tokenizer.json_vocabulary()?);
-    let default = match schema {
-        Some(schema) => Some(schema.compile(&compiler, &options).map(|grammar| (schema, grammar))?),
-        None => None,
-    };
-    let grammars = HashMap::new();
-    let mut reader = Reader { command, tokenizer, compiler, options, default, grammars, malformed };
+    let mut reader = Reader::new(command, tokenizer, schema, options, malformed)?;
     let generator = command.model.start(checkpoint)?;
     let interrupt = catch_interrupt().map_err(|error| Failure::Other(error.to_string()))?;
 
@@ -221,7 +131,7 @@ pub(super) fn run(
             && running.len() < command.model.batch.get().saturating_mul(2)
             && let Some((line, text)) = unread.next()
         {
-            let mut record = Record { line, id: Line::id(text), outcome: None, seed: None };
+            let mut record = Record { line, id: lines::id(text), outcome: None, seed: None };
             let listener = sender.clone();
             let listener = move |event| {
                 if let Event::Done(result) = event {
@@ -252,7 +162,7 @@ pub(super) fn run(
     drop(bar);
 
     let (Tally { tokens, shortened, failed, worst }, time) = (tally, start.elapsed().as_secs_f64());
-    eprintln!(
+    anstream::eprintln!(
         "{} prompts, {failed} failed, {shortened} shortened; \
          {tokens} output tokens in {time:.3} s ({:.0} a second)",
         lines.len() - unread.len(),

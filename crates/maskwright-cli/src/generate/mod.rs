@@ -1,6 +1,7 @@
 //! `maskwright generate`: its flags, and the answer to a single prompt.
 
 mod batch;
+mod lines;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{IsTerminal, Write};
@@ -28,10 +29,10 @@ pub struct Generate {
     /// What to ask the model [default: standard input]
     #[arg(conflicts_with = "input")]
     prompt: Option<String>,
-    /// The JSON Schema that the answer must obey
+    /// The JSON Schema that the answer must obey: a JSON or YAML file, or the JSON itself
     #[arg(long, value_name = "FILE", required_unless_present = "input")]
     schema: Option<PathBuf>,
-    /// Answer each line of a JSON Lines file (- for standard input), several at a time
+    /// Answer each prompt of a JSON Lines file or a JSON array (- for standard input), several at a time
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
     /// The most tokens in an answer; the JSON is closed within them
@@ -149,7 +150,7 @@ impl Generate {
         let Completion { finish, usage, .. } = stream(&generator, request)?;
         let Usage { prompt_tokens, output_tokens, passes, prompt_time, output_time, .. } = usage;
         let seed = seed.map_or(String::new(), |seed| format!("; seed {seed}"));
-        eprintln!(
+        anstream::eprintln!(
             "model {load_time:.2?}; schema {compile_time:.1?}; \
              prompt {prompt_tokens} tokens in {prompt_time:.0?}; \
              output {output_tokens} tokens in {output_time:.0?} and {passes} passes{seed}"

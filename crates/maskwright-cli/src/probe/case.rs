@@ -58,7 +58,7 @@ pub struct Control {
 
 /// The built-in cases and those of `files`. A later case replaces one of the same name.
 pub fn load(files: &[PathBuf], only: &[String]) -> Result<Vec<Case>, Failure> {
-    let built_in = BUILT_IN.map(|(name, text)| Ok(Source { name: name.into(), text: text.into() }));
+    let built_in = BUILT_IN.map(|(name, text)| Ok(Source::new(name, text)));
     let mut cases: Vec<Case> = Vec::new();
     for source in built_in.into_iter().chain(files.iter().map(|path| Source::read(path))) {
         let source = source?;

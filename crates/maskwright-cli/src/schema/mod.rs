@@ -27,9 +27,13 @@ pub struct Schema {
     pub tests: Vec<Node>,
 }
 
-/// Reads `FILE`, or `FILE#NAME` to choose one of its schemas by name.
+/// Reads `FILE`, `FILE#NAME` to choose one of its schemas by name, or `{...}` as the schema itself.
 pub fn open(path: &Path) -> Result<(Rc<Source>, Option<&str>), Failure> {
-    let parts = path.to_str().filter(|_| !path.exists()).and_then(|path| path.rsplit_once('#'));
+    let not_a_file = path.to_str().filter(|_| !path.exists());
+    if let Some(json) = not_a_file.filter(|text| text.trim_start().starts_with('{')) {
+        return Ok((Rc::new(Source::new("the schema", json)), None));
+    }
+    let parts = not_a_file.and_then(|path| path.rsplit_once('#'));
     let (path, chosen) = parts.map_or((path, None), |(file, name)| (Path::new(file), Some(name)));
     Ok((Rc::new(Source::read(path)?), chosen))
 }
@@ -102,7 +106,7 @@ impl Schema {
 
     /// Reads a text that has one schema.
     pub fn parse(name: String, text: &str) -> Result<Self, Failure> {
-        let source = Rc::new(Source { name, text: text.into() });
+        let source = Rc::new(Source::new(name, text));
         Self::only(Self::all_in(&source, None).map_err(|fault| source.blame(fault))?)
     }
 
@@ -129,7 +133,7 @@ impl Schema {
     pub fn compile(&self, compiler: &Compiler, options: &Options) -> Result<Grammar, Failure> {
         let grammar = self.grammar(compiler, options)?;
         for warning in grammar.warnings() {
-            eprintln!("warning: {}: {warning}", self.name);
+            anstream::eprintln!("warning: {}: {warning}", self.name);
         }
         Ok(grammar)
     }

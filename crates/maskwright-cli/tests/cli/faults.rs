@@ -1,5 +1,6 @@
 //! Breaks the network, the output and the process under `generate`, which must lose nothing.
 
+use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
 use std::path::Path;
@@ -10,15 +11,13 @@ const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const TINY: &str = "fixtures/models/llama";
 
 fn generate(model: &str) -> Command {
+    generate_under("grammars/ticket.json", model)
+}
+
+fn generate_under(schema: &str, model: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_maskwright"));
     command.current_dir(ROOT).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command.args([
-        "generate",
-        "--schema=grammars/ticket.json",
-        "--max-tokens=99",
-        "--model",
-        model,
-    ]);
+    command.args(["generate", "--max-tokens=99", "--schema", schema, "--model", model]);
     command
 }
 
@@ -27,6 +26,7 @@ fn generate(model: &str) -> Command {
 enum Hub {
     Works,
     CutsTheWeightsShort,
+    StallsInTheWeights,
     SendsAnErrorPageForTheWeights,
     HangsUp,
 }
@@ -36,16 +36,19 @@ fn serve(hub: Arc<Mutex<Hub>>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
+        let mut stalled = Vec::new();
         for mut stream in listener.incoming().flatten() {
+            let mode = *hub.lock().unwrap();
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let head: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
             let request: Vec<_> = head[0].split(' ').collect();
             let (is_get, file) = (request[0] == "GET", request[1].rsplit('/').next().unwrap());
-            let whole = std::fs::read(Path::new(ROOT).join(TINY).join(file)).unwrap();
-            let (status, len, body) = match (*hub.lock().unwrap(), file) {
+            let whole = fs::read(Path::new(ROOT).join(TINY).join(file)).unwrap_or_default();
+            let (status, len, body) = match (mode, file) {
                 (Hub::HangsUp, _) => continue,
+                _ if whole.is_empty() => (404, 0, &[][..]),
                 _ if !is_get => (200, whole.len(), &[][..]),
-                (Hub::CutsTheWeightsShort, "model.safetensors") => {
+                (Hub::CutsTheWeightsShort | Hub::StallsInTheWeights, "model.safetensors") => {
                     (200, whole.len(), &whole[..999])
                 }
                 (Hub::SendsAnErrorPageForTheWeights, "model.safetensors") => (403, 2, &b"no"[..]),
@@ -57,6 +60,7 @@ fn serve(hub: Arc<Mutex<Hub>>) -> String {
                 "a".repeat(40)
             );
             stream.write_all(&[head.as_bytes(), body].concat()).unwrap();
+            stalled.extend((mode == Hub::StallsInTheWeights && body.len() < len).then_some(stream));
         }
     });
     address
@@ -70,9 +74,12 @@ fn a_failed_download_leaves_no_trace_and_a_finished_one_needs_no_network() {
         *hub.lock().unwrap() = mode;
         let mut command = generate("owner/tiny");
         command.env_clear().env("HF_ENDPOINT", &address).env("HF_HOME", cache.path());
+        command.envs((mode == Hub::StallsInTheWeights).then_some(("HF_HUB_DOWNLOAD_TIMEOUT", "1")));
         command.arg("?").output().unwrap()
     };
-    for mode in [Hub::CutsTheWeightsShort, Hub::SendsAnErrorPageForTheWeights] {
+    for mode in
+        [Hub::CutsTheWeightsShort, Hub::StallsInTheWeights, Hub::SendsAnErrorPageForTheWeights]
+    {
         let output = run(mode);
         let stderr = String::from_utf8(output.stderr).unwrap();
         assert_eq!(output.status.code(), Some(1), "{mode:?}: {stderr}");
@@ -84,6 +91,34 @@ fn a_failed_download_leaves_no_trace_and_a_finished_one_needs_no_network() {
         let output = run(mode);
         assert_eq!(output.stdout, expected, "{mode:?}: {:?}", String::from_utf8(output.stderr));
     }
+}
+
+#[test]
+fn a_cache_that_another_tool_filled_needs_no_network() {
+    let (sharded, cache) = ("fixtures/models/mistral", tempfile::tempdir().unwrap());
+    let (repository, commit) = (cache.path().join("hub/models--owner--tiny"), "a".repeat(40));
+    let snapshot = repository.join("snapshots").join(&commit);
+    fs::create_dir_all(&snapshot).unwrap();
+    fs::create_dir(repository.join("refs")).unwrap();
+    fs::write(repository.join("refs/main"), commit).unwrap();
+    for file in fs::read_dir(Path::new(ROOT).join(sharded)).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), snapshot.join(file.file_name())).unwrap();
+    }
+    let address = serve(Arc::new(Mutex::new(Hub::HangsUp)));
+    let generate = |model| generate_under(r#"{"type": "object"}"#, model);
+    let run = |offline| {
+        let mut command = generate("owner/tiny");
+        command.env_clear().env("HF_ENDPOINT", &address).env("HF_HOME", cache.path());
+        let output = command.env("HF_HUB_OFFLINE", offline).arg("?").output().unwrap();
+        (output.stdout, String::from_utf8(output.stderr).unwrap())
+    };
+    let (stdout, stderr) = run("0");
+    assert!(stdout.starts_with(b"{"), "{stderr}");
+    assert_eq!(stdout, generate(sharded).arg("?").output().unwrap().stdout);
+
+    fs::remove_file(snapshot.join("tokenizer.json")).unwrap();
+    let (_, stderr) = run("1");
+    assert!(stderr.contains("tokenizer.json of owner/tiny is not in the cache"), "{stderr}");
 }
 
 /// A batch whose results are far more than a pipe holds.
@@ -104,6 +139,8 @@ fn a_closed_pipe_ends_the_run_with_its_cause() {
     }
     let both = generate(TINY).arg("?").stdout(closed()).stderr(closed()).status().unwrap();
     assert_eq!(both.code(), Some(1));
+    let without_timings = generate(TINY).arg("?").stderr(closed()).output().unwrap();
+    assert_eq!(without_timings.status, generate(TINY).arg("?").output().unwrap().status);
 }
 
 #[cfg(unix)]

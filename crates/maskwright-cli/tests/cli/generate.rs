@@ -56,7 +56,7 @@ fn bad_input_exits_with_2_and_names_its_cause() {
         (&[INVOICE], b" \n", "the prompt is empty"),
         (&[INVOICE, "--max-tokens=5", "?"], b"", "too small"),
         (&[INVOICE, "--temperature", "-1", "?"], b"", "temperature is -1"),
-        (&[INVOICE], &[b'7'; 2000], "context of 1024"),
+        (&[INVOICE], &[b'7'; 2000], "context of 1024; shorten it, or the schema"),
         (&["?"], b"", "--schema"),
     ];
     for (arguments, stdin, cause) in cases {
@@ -88,6 +88,19 @@ fn a_referenced_document_is_read_from_its_file() {
     let outcome =
         generate(&["--schema=-", &document, "?"], r#"{"$ref": "https://example.com/n.json"}"#);
     assert_eq!((outcome.code, outcome.stdout.trim()), (0, "42"));
+}
+
+#[test]
+fn an_array_of_prompts_gives_what_its_lines_would() {
+    let prompts = [json!("first"), json!({"id": [1, 2], "prompt": "second"})];
+    let answer = |input| generate(&[r#"--schema={"type": "boolean"}"#, "--input=-"], input);
+    let lines = answer(format!("{}\n{}\n", prompts[0], prompts[1]));
+    assert_eq!(lines.lines()[1]["id"], json!([1, 2]), "{}", lines.stderr);
+    assert_eq!(answer(format!("{:#}", json!(prompts))).stdout, lines.stdout);
+
+    let broken = answer("[\n\"first\"\n".into());
+    assert_eq!((broken.code, broken.stdout.as_str()), (2, ""));
+    assert!(broken.stderr.contains("standard input: not a JSON array"), "{}", broken.stderr);
 }
 
 #[test]

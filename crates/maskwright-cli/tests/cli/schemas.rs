@@ -14,6 +14,7 @@ fn sample(schema: impl AsRef<[u8]>) -> Outcome {
 fn every_saved_form_and_wrapper_gives_the_same_documents() {
     let clean = sample(SCHEMA);
     assert_eq!(clean.lines().len(), 5, "{}", clean.stderr);
+    assert_eq!(run(&["sample", SCHEMA, "--seed=1"], "").stdout, clean.stdout);
     let schema: Value = serde_json::from_str(SCHEMA).unwrap();
     let named = json!({"name": "n", "description": "d", "strict": true, "schema": schema});
     let function = json!({"name": "n", "description": "d", "parameters": schema});
