@@ -54,7 +54,7 @@ pub(crate) async fn respond<R: Reply>(
     });
     let events = stream::iter([first]).chain(rest).flat_map(stream::iter).map(|data| {
         let named = data["type"].as_str().into_iter().fold(Event::default(), Event::event);
-        named.data(data.to_string())
+        named.data(line(&data))
     });
     let trailer = stream::iter(R::TRAILER.map(|text| Event::default().data(text)));
     let events = events.chain(trailer).map(Ok::<_, Infallible>);
@@ -76,7 +76,16 @@ impl IntoResponse for ApiError {
 }
 
 pub(crate) fn json(body: &Value) -> Response {
-    ([(CONTENT_TYPE, "application/json")], body.to_string()).into_response()
+    ([(CONTENT_TYPE, "application/json")], line(body)).into_response()
+}
+
+/// `json` as one line, even for readers such as httpx that also break lines at these characters.
+fn line(json: &Value) -> String {
+    let (text, breaks) = (json.to_string(), ['\u{85}', '\u{2028}', '\u{2029}']);
+    if !text.contains(breaks) {
+        return text;
+    }
+    breaks.into_iter().fold(text, |text, c| text.replace(c, &format!("\\u{:04x}", u32::from(c))))
 }
 
 /// Seconds since 1970.

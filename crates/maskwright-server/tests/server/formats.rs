@@ -58,6 +58,17 @@ async fn a_schema_keeps_its_exact_numbers() {
 }
 
 #[tokio::test]
+async fn unicode_line_breaks_are_escaped_on_the_wire() {
+    let (api, breaks) = (serve(PLAIN), "\u{85}\\\u{2028}\u{2029}");
+    let fields = json!({"structured_outputs": {"choice": [breaks]}});
+    assert_eq!(content(&api.choices(fields.clone()).await[0]), breaks);
+    for stream in [false, true] {
+        let body = ask(with(fields.clone(), json!({"stream": stream}))).to_string();
+        assert!(text(api.send(CHAT, &[], Some(body)).await).await.is_ascii());
+    }
+}
+
+#[tokio::test]
 async fn the_token_limit_closes_the_json_and_says_so() {
     let api = serve(PLAIN);
     let fields =
