@@ -152,8 +152,8 @@ impl Generate {
         let seed = seed.map_or(String::new(), |seed| format!("; seed {seed}"));
         anstream::eprintln!(
             "model {load_time:.2?}; schema {compile_time:.1?}; \
-             prompt {prompt_tokens} tokens in {prompt_time:.0?}; \
-             output {output_tokens} tokens in {output_time:.0?} and {passes} passes{seed}"
+             prompt {prompt_tokens} tokens in {prompt_time:.1?}; \
+             output {output_tokens} tokens in {output_time:.1?} and {passes} passes{seed}"
         );
         match finish {
             Finish::Stop => Ok(()),

@@ -52,7 +52,7 @@ impl Gguf {
         // SAFETY: the file is mapped only while the model loads, and must not change meanwhile.
         let file = unsafe { Mmap::map(&file) }.map_err(LoadError::in_file(path))?;
         let mut content = Content::read(&mut std::io::Cursor::new(&file[..]))
-            .map_err(super::candle_error(path))?;
+            .map_err(|error| super::unreadable_weights(path, error))?;
         let metadata = content.metadata.drain().map(|(key, value)| (key, to_json(value))).collect();
         let mut gguf =
             Self { path: path.into(), file, content, metadata, interleaved_head_size: None };

@@ -7,6 +7,7 @@ mod tokenizer;
 mod weights;
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -166,10 +167,15 @@ fn read_json(path: &Path) -> Result<Value, LoadError> {
     serde_json::from_str(&read_text(path)?).map_err(LoadError::in_file(path))
 }
 
-/// Blames the file at `path`, leaving out the backtrace that candle may have attached.
-fn candle_error(path: &Path) -> impl Fn(candle_core::Error) -> LoadError {
-    move |error| match error {
-        candle_core::Error::WithBacktrace { inner, .. } => LoadError::in_file(path)(*inner),
-        error => LoadError::in_file(path)(error),
+/// Blames a file of weights: the one that candle names, or else the one at `path`.
+fn unreadable_weights(path: &Path, error: candle_core::Error) -> LoadError {
+    use candle_core::Error::{Io, WithBacktrace, WithPath};
+    match error {
+        WithBacktrace { inner, .. } => unreadable_weights(path, *inner),
+        WithPath { inner, path } => unreadable_weights(&path, *inner),
+        Io(error) if error.kind() != ErrorKind::UnexpectedEof => LoadError::in_file(path)(error),
+        error => LoadError::in_file(path)(format!(
+            "{error}; if the file is truncated or damaged, delete it and fetch it again"
+        )),
     }
 }

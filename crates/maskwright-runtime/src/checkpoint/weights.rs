@@ -110,10 +110,10 @@ pub(crate) enum Weights {
 }
 
 impl Weights {
-    pub(super) fn safetensors(paths: &[PathBuf], folder: &Path) -> Result<Self, LoadError> {
+    pub(super) fn safetensors(paths: &[PathBuf], index: &Path) -> Result<Self, LoadError> {
         // SAFETY: the files are mapped only while the model loads, and must not change meanwhile.
         let files = unsafe { MmapedSafetensors::multi(paths) };
-        Ok(Self::Safetensors(files.map_err(super::candle_error(folder))?))
+        Ok(Self::Safetensors(files.map_err(|error| super::unreadable_weights(index, error))?))
     }
 
     pub(crate) fn weight(&self, part: Part, shape: &[usize]) -> Result<Stored<'_>, LoadError> {

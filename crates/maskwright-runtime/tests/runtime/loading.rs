@@ -74,7 +74,9 @@ fn a_missing_or_truncated_file_is_named() {
         let folder = copy_of("mistral");
         let path = folder.path().join(file);
         fs::write(&path, &fs::read(&path).unwrap()[..300]).unwrap();
-        assert!(refusal(folder.path()).contains(file), "{}", refusal(folder.path()));
+        let error = refusal(folder.path());
+        assert_eq!(error.matches(file).count(), 1, "{error}");
+        assert_eq!(error.contains("truncated"), file.ends_with("safetensors"), "{error}");
         fs::remove_file(&path).unwrap();
         assert!(refusal(folder.path()).ends_with(&format!("has no {file}")));
     }
