@@ -14,7 +14,7 @@ pub(super) fn shown_and_enforced<T: JsonSchema>() -> (String, String) {
     (shown, schema.as_value().to_string())
 }
 
-/// Enforces what schemars only names in `format`, and what serde_json expects of integer keys.
+/// Enforces what schemars only names in `format`, and what serde expects of variants and keys.
 fn narrow(schema: &mut Schema) {
     let format = schema.get("format").and_then(Value::as_str).unwrap_or_default();
     let implied = match range(format) {
@@ -28,12 +28,35 @@ fn narrow(schema: &mut Schema) {
     {
         all.push(implied);
     }
+    if let Some(Value::Array(variants)) = schema.get_mut("oneOf") {
+        separate(variants);
+    }
     if let Some(Value::Object(patterns)) = schema.get_mut("patternProperties") {
         for (loose, exact) in [(r"^\d+$", "^(0|[1-9][0-9]*)$"), (r"^-?\d+$", "^(0|-?[1-9][0-9]*)$")]
         {
             if let Some(values) = patterns.shift_remove(loose) {
                 patterns.insert(exact.into(), values);
             }
+        }
+    }
+}
+
+/// serde reads the first key that names a variant, so no variant may have the key of another.
+/// schemars leaves that open for `Result`, `Bound` and flattened enums.
+fn separate(variants: &mut [Value]) {
+    let tag = |variant: &Value| {
+        let [name] = &variant["required"].as_array()?[..] else { return None };
+        name.as_str()
+            .filter(|_| variant["properties"].as_object().is_some_and(|p| p.len() == 1))
+            .map(String::from)
+    };
+    let tags: Vec<_> = variants.iter().filter_map(tag).collect();
+    for variant in variants {
+        if variant["additionalProperties"] != false
+            && tag(variant).is_some()
+            && let Value::Object(properties) = &mut variant["properties"]
+        {
+            tags.iter().for_each(|tag| _ = properties.entry(tag).or_insert(false.into()));
         }
     }
 }
@@ -102,5 +125,20 @@ mod tests {
         check::<u128>(&[&past.to_string()], &["340282366920938463463374607431768211456"]);
         check::<f32>(&["3.4e38", "-0.5"], &["3.5e38", "-3.5e38"]);
         check::<BTreeMap<i32, u32>>(&[r#"{"-7": 1}"#], &[r#"{"07": 1}"#, r#"{"7": 4294967296}"#]);
+    }
+
+    #[test]
+    fn a_variant_never_has_the_key_of_another() {
+        #[derive(JsonSchema, serde::Deserialize)]
+        #[expect(dead_code, reason = "it only has to deserialize")]
+        struct Reply {
+            id: u8,
+            #[serde(flatten)]
+            outcome: Result<bool, String>,
+        }
+
+        let (ok, err) = (r#"{"Ok": true}"#, r#"{"Err": ""}"#);
+        check::<Result<bool, String>>(&[ok, err], &[r#"{"Ok": 1, "Err": ""}"#]);
+        check::<Reply>(&[r#"{"id": 1, "Err": ""}"#], &[r#"{"id": 1, "Ok": 1, "Err": ""}"#]);
     }
 }
