@@ -18,11 +18,6 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 
-/// The server fills its caches from many threads. glibc's allocator keeps the most that each thread
-/// ever held, so the process would go on growing long after the caches have stopped.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Makes a language model's output obey a JSON Schema.
 #[derive(Parser)]
 #[command(name = "maskwright", version)]
