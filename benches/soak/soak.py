@@ -26,11 +26,13 @@ REPORTS = 20
 Json = dict[str, Any]
 
 
-def new_schema(rng: random.Random) -> Json:
-    """A schema with a pattern that the server has not seen, since patterns fill its caches."""
-    n = rng.randrange(10**6)
-    letters = "".join(rng.sample(string.ascii_letters, 12))
-    pattern = f"^[{letters}]{{1,8}}-({n}|[{letters[:6]}]{{2,30}}-[0-9]{{1,30}})$"
+def numbered_pattern(n: int) -> str:
+    letters = "".join(random.Random(n).sample(string.ascii_letters, 12))
+    return f"^[{letters}]{{1,8}}-({n}|[{letters[:6]}]{{2,30}}-[0-9]{{1,30}})$"
+
+
+def new_schema(rng: random.Random, patterns: int) -> Json:
+    n, pattern = rng.randrange(10**6), numbered_pattern(rng.randrange(patterns))
     values: list[Json] = [
         {"type": "integer", "minimum": n, "maximum": n + 99, "multipleOf": 3},
         {"type": "string", "minLength": 2, "maxLength": 3 + n % 20},
@@ -71,12 +73,12 @@ async def misbehave(http: httpx.AsyncClient, rng: random.Random) -> None:
     assert response.status_code == status, response.text
 
 
-async def one_request(http: httpx.AsyncClient, rng: random.Random) -> str:
+async def one_request(http: httpx.AsyncClient, rng: random.Random, patterns: int) -> str:
     [kind] = rng.choices(["whole", "streamed", "left", "refused"], [4, 4, 1, 1])
     if kind == "refused":
         await misbehave(http, rng)
         return kind
-    schema = new_schema(rng)
+    schema = new_schema(rng, patterns)
     request = new_request(rng, schema) | {"stream": kind != "whole"}
     text = ""
     async with http.stream("POST", CHAT, json=request) as response:
@@ -102,7 +104,7 @@ def memory(pid: int, name: str) -> int:
     return int(re.findall(rf"{name}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) >> 10
 
 
-async def soak(address: str, pid: int, clients: int, seconds: int) -> None:
+async def soak(address: str, pid: int, clients: int, seconds: int, patterns: int) -> None:
     counts: Counter[str] = Counter()
     start = time.monotonic()
     tls = httpx.create_ssl_context()
@@ -114,7 +116,7 @@ async def soak(address: str, pid: int, clients: int, seconds: int) -> None:
     async def client(rng: random.Random) -> None:
         async with connect() as http:
             while time.monotonic() - start < seconds:
-                kind = await one_request(http, rng)
+                kind = await one_request(http, rng, patterns)
                 counts[kind] += 1
 
     async with connect() as http:
@@ -136,6 +138,9 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--clients", type=int, default=64)
     parser.add_argument("--seconds", type=int, default=100)
+    parser.add_argument(
+        "--patterns", type=int, default=100, help="how many; each new one takes room in the caches"
+    )
     flags, others = parser.parse_known_args()
     command = [flags.binary, "serve", "--model", flags.model, "--port", "0", *others]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
@@ -143,7 +148,7 @@ def main() -> None:
             assert server.stderr is not None
             found = (re.search(r"(http://\S+)/v1,", line) for line in server.stderr)
             address = next(filter(None, found))[1]
-            asyncio.run(soak(address, server.pid, flags.clients, flags.seconds))
+            asyncio.run(soak(address, server.pid, flags.clients, flags.seconds, flags.patterns))
         finally:
             server.kill()
 

@@ -15,7 +15,9 @@ mod server {
     pub mod settings;
 }
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = fuzz::request(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    fuzz::request(input);
+});
 
 libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, most: usize, seed: u32| {
     let mut rng = fastrand::Rng::with_seed(seed.into());
