@@ -50,7 +50,8 @@ pub struct Oracle {
 impl Oracle {
     /// Fails if the crate cannot read the schema.
     pub fn new(schema: &str, setup: &Setup) -> Result<Self> {
-        let schema: Value = serde_json::from_str(schema)?;
+        let mut schema: Value = serde_json::from_str(schema)?;
+        unescape_angles(&mut schema);
         let mut options = jsonschema::options()
             .with_retriever(Documents(setup.documents.clone()))
             .should_validate_formats(setup.formats == Formats::Assert)
@@ -112,6 +113,21 @@ impl Oracle {
             Satisfiability::No => Some(false),
             Satisfiability::Unknown(_) => None,
         }
+    }
+}
+
+/// In ECMA-262 `\<` and `\>` are the characters themselves, while the crate takes them for the ends of a word.
+fn unescape_angles(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(unescape_angles),
+        Value::Object(members) => {
+            if let Some(Value::String(pattern)) = members.get_mut("pattern") {
+                let plain = |part: &str| part.replace(r"\<", "<").replace(r"\>", ">");
+                *pattern = pattern.split(r"\\").map(plain).collect::<Vec<_>>().join(r"\\");
+            }
+            members.values_mut().for_each(unescape_angles);
+        }
+        _ => {}
     }
 }
 

@@ -99,10 +99,12 @@ impl Matcher {
     /// If a limit is reached.
     pub fn mask(&mut self) -> Result<Mask<'_>, MatchError> {
         let at = self.shared.at(&mut self.tape, &self.cursor, &self.history);
-        Ok(match &mut self.budget {
-            Some(budget) if !budget.is_ample(&at) => budget.narrow(at, &mut self.scratch)?,
-            _ => at.automaton.mask(at.tape, at.cursor, &mut self.scratch)?,
-        })
+        if let Some(budget) = &mut self.budget
+            && !budget.is_ample(&at)?
+        {
+            return Ok(budget.narrow(at, &mut self.scratch)?);
+        }
+        Ok(at.automaton.mask(at.tape, at.cursor, &mut self.scratch)?)
     }
 
     /// The mask as it would be without a budget. Sampling from it first, and from
@@ -142,7 +144,7 @@ impl Matcher {
             return Ok(allowed);
         };
         let mut at = shared.at(tape, before, earlier);
-        if budget.is_ample(&at) {
+        if budget.is_ample(&at)? {
             return Ok(true);
         }
         // Weighing the token overwrites what it put on the tape.

@@ -11,7 +11,7 @@ use maskwright_tests::setup::Setup;
 use maskwright_tests::walk::{Hints, Walk};
 
 use crate::brute_force::compare;
-use crate::random_schema::random_case;
+use crate::random_schema::{random_case, seeds};
 use crate::vocabularies::{SYNTHETIC, all};
 
 fn needed(matcher: &mut Matcher) -> usize {
@@ -62,10 +62,39 @@ fn close(
     Ok(())
 }
 
-fn assert_closes(harness: &Harness, cases: &[Case], spares: &[usize], exact: bool) {
+/// At each step of a free walk, a budget that is one short of what the token needs must refuse it.
+/// That is where a bound that is too low would take the budget for ample.
+fn refuse(harness: &Harness, case: &Case, setup: &Setup) -> Result<()> {
+    let Ok(grammar) = harness.compiler.json_schema(&case.schema, &setup.options()) else {
+        return Ok(());
+    };
+    let hints = Hints::new(case);
+    let mut walk = Walk::new(harness, &grammar, &hints, case.seed(0));
+    walk.follow_an_example()?;
+    for _ in 0..60 {
+        let (mut before, token) = (walk.matcher.clone(), walk.step()?);
+        if walk.matcher.is_finished() {
+            break;
+        }
+        let after = needed(&mut walk.matcher);
+        ensure!(
+            before.set_budget(after).is_err()
+                || before.ending()?.first() == Some(&token)
+                || !before.fits_budget(token)?,
+            "{} {:.500} with {setup}: {after} tokens must follow {}",
+            case.name,
+            case.schema,
+            String::from_utf8_lossy(&walk.text)
+        );
+    }
+    Ok(())
+}
+
+/// Runs `check` on each case, with the options in turn.
+fn assert_all(cases: &[Case], check: impl Fn(&Case, &Setup) -> Result<()> + Sync) {
     let setups = Setup::combinations();
     let runs: Vec<_> = cases.iter().zip(setups.iter().cycle().step_by(11)).collect();
-    let results = parallel(&runs, |(case, setup)| close(harness, case, setup, spares, exact));
+    let results = parallel(&runs, |(case, setup)| check(case, setup));
     let errors: Vec<_> =
         results.iter().filter_map(|result| Some(format!("{:#}", result.as_ref().err()?))).collect();
     assert!(
@@ -76,21 +105,32 @@ fn assert_closes(harness: &Harness, cases: &[Case], spares: &[usize], exact: boo
     );
 }
 
+/// `MASKWRIGHT_BUDGET_SAMPLE` says how many.
+fn real_cases() -> Option<Vec<Case>> {
+    let count =
+        std::env::var("MASKWRIGHT_BUDGET_SAMPLE").map_or(100, |count| count.parse().unwrap());
+    Some(sample(read_cases(&Data::from_env()?.maskbench()).unwrap(), count, 5))
+}
+
 #[test]
 fn budgeted_masks_equal_brute_force_and_close() {
     let mut cases = read_cases(&hard_cases_path()).unwrap();
     cases.extend((0..80).map(random_case));
-    assert_closes(&SYNTHETIC, &cases, &[1, 7], true);
+    assert_all(&cases, |case, setup| close(&SYNTHETIC, case, setup, &[1, 7], true));
+}
+
+#[test]
+fn no_token_is_allowed_that_leaves_too_few() {
+    let mut cases = read_cases(&hard_cases_path()).unwrap();
+    cases.extend(seeds().map(random_case).chain(real_cases().into_iter().flatten()));
+    assert_all(&cases, |case, setup| refuse(&SYNTHETIC, case, setup));
 }
 
 #[test]
 fn real_schemas_close_from_the_minimum_upward() {
-    let Some(data) = Data::from_env() else { return };
-    let count =
-        std::env::var("MASKWRIGHT_BUDGET_SAMPLE").map_or(40, |count| count.parse().unwrap());
-    let cases = sample(read_cases(&data.maskbench()).unwrap(), count, 5);
+    let Some(cases) = real_cases() else { return };
     let (_, llama) = all().nth(1).unwrap();
-    assert_closes(llama, &cases, &[0, 3, 20], false);
+    assert_all(&cases, |case, setup| close(llama, case, setup, &[0, 3, 20, 100], false));
 }
 
 #[test]
@@ -224,5 +264,31 @@ fn unique_items_keep_the_budget_and_the_mask_in_step() {
             compare(SYNTHETIC.vocabulary(), &mut matcher)
                 .unwrap_or_else(|error| panic!("{item}: {error}"));
         }
+    }
+}
+
+#[test]
+fn a_closing_goes_straight_for_what_only_a_costly_member_gives() {
+    let costly = r#"{"type": "array", "minItems": 40, "contains": {"const": 1}}"#;
+    let schemas = [
+        format!(r#"{{"type": "object", "not": {{"patternProperties": {{"b": {{"not": {costly}}}}}}}}}"#),
+        format!(r#"{{"type": "object", "properties": {{"b": false}}, "not": {{"patternProperties": {{"^b": {{"not": {costly}}}}}}}}}"#),
+        r#"{"type": "array", "contains": {"type": "array"}, "not": {"contains": {"type": "array", "maxItems": 40}}}"#.into(),
+    ];
+    for schema in schemas {
+        let grammar = SYNTHETIC.compiler.json_schema(&schema, &Options::default()).unwrap();
+        let needed = needed(&mut grammar.matcher());
+        assert!((20..120).contains(&needed), "{needed} for {schema}");
+    }
+}
+
+#[test]
+fn a_document_too_long_to_write_out_fits_no_budget_below_its_length() {
+    for (kind, bound) in
+        [("array", "minItems"), ("object", "minProperties"), ("string", "minLength")]
+    {
+        let schema = format!(r#"{{"type": "{kind}", "{bound}": 1000000000}}"#);
+        let grammar = SYNTHETIC.compiler.json_schema(&schema, &Options::default()).unwrap();
+        assert!(needed(&mut grammar.matcher()) >= 1_000_000_000, "{schema}");
     }
 }

@@ -282,3 +282,12 @@ impl Generator {
         }
     }
 }
+
+/// `MASKWRIGHT_SEEDS=100000` gives more, and `MASKWRIGHT_SEEDS=41..42` chosen ones.
+pub fn seeds() -> std::ops::Range<u64> {
+    let seeds = std::env::var("MASKWRIGHT_SEEDS").unwrap_or_else(|_| "500".into());
+    let (start, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
+    let number =
+        |text: &str| text.parse().expect("MASKWRIGHT_SEEDS is a count, or a range like 5..10");
+    number(start)..number(end)
+}

@@ -35,7 +35,7 @@ pub(super) fn distances(sizer: &mut Sizer, graph: &Graph) -> Outcome<(Vec<Size>,
             Node::Language(language, _) => {
                 let escapes = &sizer.tables.escapes;
                 (
-                    Size::of(sizer.count(scalars::string(language, 0, 0, escapes).as_bytes())),
+                    Size::of(sizer.count(scalars::string(language, 0, 0, 0, escapes).as_bytes())),
                     scalars::longest_string(language, escapes),
                 )
             }
@@ -114,7 +114,7 @@ pub(super) fn next(
 /// Within a character this is nothing, which leaves the next byte to be improvised.
 fn rest_of(sizer: &Sizer, language: &crate::pattern::Language, strand: &Strand) -> Vec<u8> {
     if strand.pending.is_clear() {
-        scalars::string(language, strand.state, strand.chars, &sizer.tables.escapes).into()
+        scalars::string(language, strand.state, strand.chars, 0, &sizer.tables.escapes).into()
     } else {
         Vec::new()
     }

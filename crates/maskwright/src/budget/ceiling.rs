@@ -1,77 +1,115 @@
-//! A bound on the closing of any state, by the depth of its stack alone.
+//! Bounds on the closing after any one token: by the depth of the stack alone, and closer ones by
+//! what its containers still need.
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 
-use super::scalars::longest_string;
+use super::At;
 use super::sizes::{Size, Sizer};
+use super::worst::Worst;
 use crate::compose::Graph;
-use crate::machine::Thread;
+use crate::intern::Memo;
+use crate::machine::{Level, NONE};
 use crate::meter::Outcome;
-use crate::pattern::Words;
-use crate::shape::{FormId, ShapeId, StringSet};
+use crate::shape::ShapeId;
 
 /// The depths that have a bound of their own.
 const DEPTHS: usize = 16;
+
+type ByShape<T> = IndexMap<ShapeId, T, foldhash::fast::RandomState>;
 
 pub(super) struct Ceiling {
     by_depth: Vec<u32>,
     /// What each further level can add.
     level: u32,
+    /// For all that lies outside the document, the stop token included.
+    around: u32,
+    containers: ByShape<Container>,
     /// The tokens from each node of the graph to its end.
     pub distances: Vec<Size>,
 }
 
-/// The most tokens to finish a scalar of one shape, and a container of it apart from the value that
-/// is being written. That value has one of the shapes `inner`.
-#[derive(Default)]
-struct Worst {
-    scalar: u32,
-    container: u32,
-    inner: Vec<usize>,
-    /// How many required items may be unable to take the smallest value.
-    copies: u32,
+/// Bounds for one level of the stack.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Container {
+    /// On what follows the member that is being written, and whether that falls as members come.
+    rest: u32,
+    padded: bool,
+    /// On any member in which a token can end.
+    member: u32,
+}
+
+impl Container {
+    /// For a shape that has no bounds, such as one that was narrowed while a document was written.
+    const UNKNOWN: Self = Self { rest: u32::MAX, padded: true, member: u32::MAX };
+
+    fn or(self, other: Self) -> Self {
+        Self {
+            rest: self.rest.max(other.rest),
+            padded: self.padded || other.padded,
+            member: self.member.max(other.member),
+        }
+    }
+}
+
+/// A shape's bounds, with the shapes of its members as indices.
+type Node = (Worst, Vec<usize>);
+
+fn largest(inner: &[usize], bounds: &[u32]) -> u32 {
+    inner.iter().map(|&at| bounds[at]).max().unwrap_or(0)
+}
+
+/// For each number of open containers, a bound on the closing of a value of each shape.
+fn by_depth(nodes: &[Node]) -> Vec<Vec<u32>> {
+    let deeper = |bounds: &Vec<u32>| {
+        let bound = |(worst, inner): &Node| {
+            let members = largest(inner, bounds).saturating_mul(worst.copies.saturating_add(1));
+            worst.scalar.max(worst.rest.saturating_add(worst.member.max(members)))
+        };
+        Some(nodes.iter().map(bound).collect())
+    };
+    let scalars = nodes.iter().map(|(worst, _)| worst.scalar).collect();
+    std::iter::successors(Some(scalars), deeper).take(DEPTHS).collect()
 }
 
 impl Ceiling {
     pub fn new(sizer: &mut Sizer, graph: &Graph) -> Outcome<Self> {
-        let mut shapes: IndexSet<ShapeId, foldhash::fast::RandomState> =
-            sizer.shapes.roots.iter().copied().collect();
-        let (roots, (distances, around)) = (shapes.len(), super::around::distances(sizer, graph)?);
-        let mut all = Vec::new();
-        while let Some(&shape) = shapes.get_index(all.len()) {
+        let mut containers: ByShape<Container> =
+            sizer.shapes.roots.iter().map(|&root| (root, Container::default())).collect();
+        let (roots, (distances, around)) =
+            (containers.len(), super::around::distances(sizer, graph)?);
+        let mut nodes: Vec<Node> = Vec::new();
+        while let Some((&shape, _)) = containers.get_index(nodes.len()) {
             // The whole schema was planned within the limit, and this takes about as much again.
             sizer.shapes.meter.refill();
-            all.push(worst(sizer, shape, &mut |inner| shapes.insert_full(inner).0)?);
+            let mut worst = sizer.worst(shape)?;
+            worst.rest = worst.rest.saturating_add(sizer.punctuation());
+            let index = |&inner| containers.insert_full(inner, Container::default()).0;
+            let inner = worst.inner.iter().map(index).collect();
+            nodes.push((worst, inner));
         }
-        let mut bounds: Vec<u32> =
-            all.iter().map(|worst| worst.scalar.max(worst.container)).collect();
-        let (level, mut by_depth) = (bounds.iter().copied().max().unwrap_or(0), Vec::new());
-        for _ in 0..DEPTHS {
-            // One more for the stop token.
-            by_depth.push(
-                bounds[..roots]
-                    .iter()
-                    .max()
-                    .map_or(around, |most| most.saturating_add(around))
-                    .saturating_add(1),
-            );
-            let deeper = |worst: &Worst| {
-                worst
-                    .inner
-                    .iter()
-                    .map(|&inner| bounds[inner])
-                    .max()
-                    .unwrap_or(0)
-                    .saturating_mul(worst.copies.saturating_add(1))
-                    .saturating_add(worst.container)
-            };
-            bounds = all.iter().map(|worst| worst.scalar.max(deeper(worst))).collect();
+        let mut bounds = by_depth(&nodes);
+        let opened = &bounds[(sizer.tables.outside.reach.openers as usize).min(DEPTHS - 1)];
+        for (container, (worst, inner)) in containers.values_mut().zip(&nodes) {
+            let member = worst.member.max(largest(inner, opened));
+            *container = Container { rest: worst.rest, padded: worst.padded, member };
         }
         // The smallest value of a shape says too little of such items, however deep they lie.
-        if all.iter().any(|worst| worst.copies > 0) {
-            by_depth = vec![by_depth[DEPTHS - 1]; DEPTHS];
+        if nodes.iter().any(|(worst, _)| worst.copies > 0) {
+            bounds = vec![bounds.swap_remove(DEPTHS - 1); DEPTHS];
+            containers.clear();
         }
-        Ok(Self { by_depth, level, distances })
+        let around = around.saturating_add(1);
+        let highest = |bounds: &[u32]| bounds.iter().copied().max().unwrap_or(0);
+        Ok(Self {
+            by_depth: bounds
+                .iter()
+                .map(|row| highest(&row[..roots]).saturating_add(around))
+                .collect(),
+            level: highest(&bounds[1]),
+            around,
+            containers,
+            distances,
+        })
     }
 
     #[inline]
@@ -81,85 +119,48 @@ impl Ceiling {
     }
 }
 
-/// Leaves wide room where an estimate is not certain.
-fn generous(tokens: u32) -> u32 {
-    tokens.saturating_mul(4).saturating_add(128)
-}
+impl At<'_> {
+    /// A bound that holds until the top of the stack changes.
+    pub(super) fn close_ceiling(&self, ceiling: &Ceiling) -> Outcome<u32> {
+        let reach = self.automaton.sets.tables().outside.reach;
+        let (mut rests, mut member) = (ceiling.around, 0);
+        for (closed, level) in (0..).zip(self.tape.stack(self.cursor)) {
+            let container = self.container(ceiling, level)?;
+            rests = rests.saturating_add(container.rest);
+            member = member.max(if closed <= reach.closers { container.member } else { 0 });
+        }
+        let may_begin = self.cursor.level == 0 || self.automaton.machine.graph.entry.is_some();
+        Ok(rests.saturating_add(member).max(if may_begin { ceiling.at(reach.openers) } else { 0 }))
+    }
 
-fn worst(
-    sizer: &mut Sizer,
-    shape: ShapeId,
-    index: &mut impl FnMut(ShapeId) -> usize,
-) -> Outcome<Worst> {
-    let (plan, smallest, escapes) =
-        (sizer.shapes.plan(shape)?, sizer.smallest(shape)?, &sizer.tables.escapes);
-    let longest_word = |sizer: &Sizer, words: &Words| {
-        let spelt = |word: &str| {
-            if word.bytes().all(|byte| escapes.is_raw(byte)) {
-                word.len()
-            } else {
-                sizer.quoted(word).len()
-            }
-        };
-        words.iter().map(spelt).max().unwrap_or(0) as u32 + super::scalars::CHARACTER
-    };
-    let mut worst = Worst { scalar: smallest.size.total().max(5), ..Worst::default() };
-    for numerals in &plan.numbers {
-        worst.scalar = worst.scalar.max(numerals.longest());
-    }
-    for &id in &plan.strings {
-        worst.scalar = worst.scalar.max(match sizer.shapes.string_set(id) {
-            StringSet::Listed(words) => 2 * longest_word(sizer, words),
-            StringSet::Matching(set) => {
-                longest_string(&set.language, escapes).saturating_add(set.except.len() as u32)
-            }
-        });
-    }
-    let separators = 2 * sizer.separator() + 2;
-    for &id in &plan.arrays {
-        let rule = sizer.shapes.array_rule(id).clone();
-        let required =
-            rule.contains.iter().fold(rule.min, |sum, contains| sum.saturating_add(contains.min));
-        if required > 1 && (rule.unique || !rule.contains.is_empty()) {
-            worst.copies = worst.copies.max(required);
+    fn container(&self, ceiling: &Ceiling, level: &Level) -> Outcome<Container> {
+        let (machine, outer) = (&self.automaton.machine, self.tape.level(level.parent).member);
+        let [member, count] = machine.progress(level);
+        let key = [outer, member, count];
+        if let Some(&container) = self.estimates.containers.get(&key) {
+            return Ok(container);
         }
-        let mut rest = sizer.array(&rule, 0, &rule.no_counts())?.total().saturating_add(separators);
-        for item in (0..=rule.horizon()).filter(|&at| at < rule.max).map(|at| rule.item(at)) {
-            worst.inner.push(index(item));
-            if rule.unique {
-                // Items may have to grow to differ.
-                rest = rest
-                    .saturating_add(sizer.smallest(item)?.size.total().saturating_add(rule.min));
+        let container = self.estimates.sizing(self.automaton, |sizer| {
+            let shapes = match outer {
+                NONE => &sizer.shapes.roots[..],
+                outer => &machine.start(machine.member(outer).start).shapes,
+            };
+            let of = |shape| ceiling.containers.get(shape).copied().unwrap_or(Container::UNKNOWN);
+            let mut container = shapes.iter().map(of).fold(Container::default(), Container::or);
+            if !container.padded && member != NONE {
+                let (member, mut most) = (machine.member(member), 0);
+                for way in &member.ways {
+                    let roster = machine.roster(member.roster);
+                    most = sizer.rest(roster, &way.thread, level.count)?.0.total().max(most);
+                }
+                container.rest = most.saturating_add(sizer.punctuation());
             }
+            Ok(container)
+        })?;
+        if !self.automaton.is_full() {
+            machine.count_bytes(Memo::<Container>::ENTRY_BYTES);
+            self.estimates.containers.insert(&key, container);
         }
-        worst.container = worst.container.max(if rule.unique || !rule.contains.is_empty() {
-            generous(rest)
-        } else {
-            rest
-        });
+        Ok(container)
     }
-    for branch in plan.objects.iter() {
-        let layout = &branch.layout;
-        let languages = layout.regions.iter().flat_map(|region| &region.languages);
-        let key = languages
-            .map(|language| longest_string(language, escapes).saturating_add(4))
-            .fold(longest_word(sizer, &layout.words), u32::max);
-        let mut rest = sizer
-            .object(layout, &Thread::first(0, branch), 0)?
-            .0
-            .total()
-            .saturating_add(key)
-            .saturating_add(separators);
-        worst.inner.extend(layout.keys().map(|key| index(layout.value(key))));
-        if branch.pending != FormId::EVERY || layout.table.min > 0 {
-            for key in layout.keys() {
-                rest = rest
-                    .saturating_add(sizer.smallest(layout.value(key))?.size.total())
-                    .saturating_add(separators);
-            }
-            rest = generous(rest.saturating_add(layout.words.text().len() as u32));
-        }
-        worst.container = worst.container.max(rest);
-    }
-    Ok(worst)
 }

@@ -1,14 +1,16 @@
-//! Writes a short ending of a document from any state, through the machine itself.
+//! A short ending of a document from any state.
+//!
+//! A closing is cut into legs where a key begins, and every few items of an array. From such a
+//! junction on it is the same for all that get there, so it is written once for each grammar.
 
-use std::hash::BuildHasher;
-
-use super::around::{self, Piece};
-use super::sizes::{Size, Sizer, extremes};
+use super::writer::Writer;
 use super::{At, scalars};
-use crate::intern::lock;
-use crate::machine::{Cursor, Frame, Member, NONE, Phase, Roster, Run, Thread};
+use crate::intern::Memo;
+use crate::machine::{Cursor, NONE, Phase, Roster, Signature};
 use crate::meter::Outcome;
-use crate::number::{Part, Typed};
+
+/// How many items lie between two junctions. A token cannot span one.
+const ITEMS: u32 = 16;
 
 /// What finishing a document takes, in tokens, the stop token included.
 #[derive(Clone, Copy, Debug, Default)]
@@ -24,376 +26,165 @@ impl Cost {
     pub fn fits(self, left: u32, before: Self) -> bool {
         self.least <= left && (self.generous <= left || self.generous < before.generous)
     }
+
+    pub fn plus(self, tokens: u32, spare: u32) -> Self {
+        Self {
+            least: self.least.saturating_add(tokens),
+            generous: self.generous.saturating_add(tokens).saturating_add(spare),
+        }
+    }
 }
 
+#[derive(Clone, Default)]
 pub(super) struct Closing {
-    /// The last token first.
-    pub tokens: Vec<u32>,
+    pub tokens: Tokens,
     pub cost: Cost,
     /// Whether it adds a key or an item that must differ from the earlier ones.
     pub may_repeat: bool,
+    improvised: bool,
 }
 
-impl At<'_> {
-    pub(super) fn sizing<T>(&self, work: impl FnOnce(&mut Sizer) -> Outcome<T>) -> Outcome<T> {
-        sizing(self.automaton, self.estimates, work)
+/// A list of tokens whose end may be shared.
+#[derive(Clone, Default)]
+pub(super) struct Tokens {
+    /// The first leg, last token first. Empty only if the whole list is.
+    head: Vec<u32>,
+    tail: Option<u32>,
+    pub len: u32,
+}
+
+/// The closings from the junctions that have been reached.
+#[derive(Default)]
+pub(super) struct Tails {
+    ids: Memo<u32>,
+    closings: boxcar::Vec<Closing>,
+}
+
+impl Tokens {
+    pub fn first(&self) -> Option<u32> {
+        self.head.last().copied()
     }
 
-    /// The closing from `cursor`, which owns all of the tape that is still needed.
-    pub(super) fn closing(&mut self, cursor: &Cursor) -> Outcome<Closing> {
-        let (automaton, tables) = (self.automaton, self.automaton.sets.tables());
-        let run = Run::new(&automaton.machine, self.tape);
-        let mut writer = Writer {
-            run,
-            automaton,
-            estimates: self.estimates,
-            cursor: cursor.in_phase(cursor.phase),
-            text: Vec::new(),
-            tokens: Vec::new(),
-            spare: 0,
-            aims: Vec::new(),
-        };
-        writer.reserve_for_verdict()?;
-        let mut stuck = false;
-        while !(writer.run.is_accepting(&writer.cursor) || stuck) {
-            stuck = match writer.next_piece()? {
-                Piece::Text(piece) => {
-                    writer.text.len() + piece.len() > scalars::LONGEST
-                        || !(writer.write(&piece) || writer.improvise(&piece))
-                }
-                Piece::Token(token) => writer
-                    .run
-                    .special(&writer.cursor, token)
-                    .map(|next| writer.end_text(token, next))
-                    .is_none(),
-            };
+    /// Takes off the first token.
+    pub fn pop(&mut self, tails: &Tails) -> Option<u32> {
+        let first = self.head.pop()?;
+        self.len -= 1;
+        self.unfold(tails);
+        Some(first)
+    }
+
+    fn unfold(&mut self, tails: &Tails) {
+        if let Some(tail) = self.tail.filter(|_| self.head.is_empty()) {
+            self.clone_from(&tails.closings[tail as usize].tokens);
         }
-        writer.run.checked(())?;
-        let may_repeat = writer.cursor.trace.is_past_comma();
-        if stuck {
-            let least = writer.estimate()?.max(scalars::LONGEST as u32);
-            return Ok(Closing {
-                tokens: Vec::new(),
-                cost: Cost { least, generous: least },
-                may_repeat,
-            });
-        }
-        writer.end_text(tables.stop_tokens[0], *cursor);
-        let tokens: Vec<_> = writer.tokens.into_iter().rev().collect();
-        let least = tokens.len() as u32;
-        Ok(Closing {
-            tokens,
-            cost: Cost { least, generous: least.saturating_add(writer.spare) },
-            may_repeat,
-        })
     }
 }
 
-fn sizing<T>(
-    automaton: &crate::mask::Automaton,
-    estimates: &super::Estimates,
-    work: impl FnOnce(&mut Sizer) -> Outcome<T>,
-) -> Outcome<T> {
-    let (machine, tables) = (&automaton.machine, automaton.sets.tables());
-    machine.building(|shapes| {
-        work(&mut Sizer {
-            shapes,
-            known: &mut lock(&estimates.sizes),
-            tables,
-            style: &machine.style,
-        })
-    })
+impl Tails {
+    /// The closing with this id, to put more tokens in front of.
+    fn reference(&self, id: u32) -> Closing {
+        let closing = &self.closings[id as usize];
+        let tokens = Tokens { head: Vec::new(), tail: Some(id), len: closing.tokens.len };
+        Closing { tokens, ..*closing }
+    }
 }
 
-struct Writer<'a> {
-    run: Run<'a>,
-    automaton: &'a crate::mask::Automaton,
-    estimates: &'a super::Estimates,
-    cursor: Cursor,
-    /// What was written up to the last special token, and the text since.
+struct Junction {
+    key: Signature,
+    /// Whether earlier keys or items could bar something after it.
+    remembers: bool,
+}
+
+/// What was written from one junction, or from the start, to the next.
+struct Leg {
+    from: Option<Junction>,
     tokens: Vec<u32>,
-    text: Vec<u8>,
     spare: u32,
-    /// For the containers that the closing itself opened, their depth and the tag that each aims at.
-    aims: Vec<(u32, u32)>,
+    may_repeat: bool,
+    improvised: bool,
 }
 
 impl Writer<'_> {
-    fn sizing<T>(&self, work: impl FnOnce(&mut Sizer) -> Outcome<T>) -> Outcome<T> {
-        sizing(self.automaton, self.estimates, work)
-    }
-
-    /// Writes as much of `piece` as is allowed, and says whether that was all of something.
-    fn write(&mut self, piece: &[u8]) -> bool {
-        !piece.is_empty()
-            && piece.iter().all(|&byte| {
-                let next = self.run.advance(&self.cursor, &[byte]);
-                self.text.extend(next.map(|_| byte));
-                next.map(|next| self.cursor = next).is_some()
-            })
-    }
-
-    /// Tokenizes the text so far, and adds a token that is not text and leads to `next`.
-    fn end_text(&mut self, token: u32, next: Cursor) {
-        let spelt = scalars::tokens(self.automaton.sets.tables(), &std::mem::take(&mut self.text));
-        self.tokens.extend(spelt.into_iter().rev().chain([token]));
-        self.cursor = next;
-    }
-
-    /// Writes one byte where the shortest way is barred, best one after which nothing can repeat.
-    fn improvise(&mut self, barred: &[u8]) -> bool {
-        let mut candidates = self.run.candidates(&self.cursor);
-        // Where a number was wanted, as by `contains`, no run of strings would ever do.
-        if barred.first().is_some_and(|byte| byte.is_ascii_digit() || *byte == b'-') {
-            candidates.sort_by_key(|byte| *byte == b'"');
-        }
-        let mut takes = |byte: u8, hot: bool| {
-            self.run
-                .advance(&self.cursor, &[byte])
-                .is_some_and(|next| hot || !self.run.is_hot(&next))
-        };
-        let byte = candidates.iter().copied().find(|&byte| takes(byte, false)).or_else(|| {
-            // Always taking the same letter or digit would make each item longer than the last.
-            let first = candidates.iter().copied().find(|&byte| takes(byte, true))?;
-            let alike = |byte: &u8| {
-                byte.is_ascii_alphanumeric() && byte.is_ascii_digit() == first.is_ascii_digit()
-            };
-            let others: Vec<u8> = candidates
-                .iter()
-                .copied()
-                .filter(|byte| first.is_ascii_alphanumeric() && alike(byte) && takes(*byte, true))
-                .collect();
-            let turn = foldhash::quality::FixedState::default().hash_one(self.text.len()) as usize;
-            Some(others.get(turn % others.len().max(1)).copied().unwrap_or(first))
-        });
-        byte.is_some_and(|byte| self.write(&[byte]))
-    }
-
-    /// A verdict that has been begun keeps its room until it says something. Otherwise a tight
-    /// budget would favour beginning it, with a minus sign for one.
-    fn reserve_for_verdict(&mut self) -> Outcome<()> {
-        let machine = self.run.machine;
-        if self.cursor.phase == Phase::Number && self.cursor.part == Part::Minus {
-            let numbers = machine.start(self.cursor.node).numbers.iter();
-            self.spare = self
-                .sizing(|sizer| {
-                    Ok(numbers.map(|(_, numerals)| sizer.longest_number(numerals)).max())
-                })?
-                .unwrap_or(0);
-        }
-        if self.cursor.phase == Phase::Text
-            && machine.alive(machine.menu(&self.cursor), &self.cursor).next().is_none()
-        {
-            self.spare = self
-                .sizing(|sizer| {
-                    Ok(sizer.longest_rest(machine.menu(&self.cursor), self.cursor.span))
-                })?
-                .unwrap_or(0);
-        }
-        Ok(())
-    }
-
-    /// The size of the smallest document, for one that is too long to write out.
-    fn estimate(&self) -> Outcome<u32> {
-        self.sizing(|sizer| {
-            sizer
-                .shapes
-                .roots
-                .clone()
-                .into_iter()
-                .try_fold(0, |most, root| Ok(sizer.smallest(root)?.size.least.max(most)))
-        })
-    }
-
-    /// The tag that the innermost container aims at, if it has one.
-    fn aim(&mut self) -> Option<u32> {
-        let depth = self.run.tape.level(self.cursor.level).depth;
-        self.aims.truncate(self.aims.partition_point(|aim| aim.0 <= depth));
-        self.aims.last().filter(|aim| aim.0 == depth).map(|aim| aim.1)
-    }
-
-    fn next_piece(&mut self) -> Outcome<Piece> {
-        let machine = self.run.machine;
-        let (Some(outer), Some(ceiling)) =
-            (machine.around(self.run.tape, &self.cursor), self.estimates.ceiling.get())
-        else {
-            return self.next_json().map(Piece::Text);
-        };
-        let next = self.sizing(|sizer| around::next(sizer, machine, outer, &ceiling.distances))?;
-        let (piece, spare, aim) = next.unwrap_or((Piece::Text(Vec::new()), 0, None));
-        (self.spare, self.aims) =
-            (self.spare.saturating_add(spare), aim.map(|tag| (1, tag)).into_iter().collect());
-        Ok(match piece {
-            // The first space of the output is not part of it.
-            Piece::Text(text)
-                if self.cursor.phase == Phase::Outer
-                    && self.cursor.run == 1
-                    && text.starts_with(b" ") =>
-            {
-                Piece::Text(b" ".into())
-            }
-            piece => piece,
-        })
-    }
-
-    fn next_json(&mut self) -> Outcome<Vec<u8>> {
+    fn junction(&mut self) -> Option<Junction> {
         let (machine, cursor) = (self.run.machine, self.cursor);
-        Ok(match cursor.phase {
-            _ if self.run.owes_space(&cursor) => b" ".into(),
-            Phase::Begin | Phase::Value => {
-                self.value(cursor.node, self.run.tape.level(cursor.level).member, 0)?
+        let level = self.run.tape.level(cursor.level);
+        let is_junction = match cursor.phase {
+            Phase::Name => cursor.chars == 0 && cursor.pending.is_clear(),
+            Phase::Value if level.member != NONE && level.count.is_multiple_of(ITEMS) => {
+                let roster = machine.roster(machine.member(level.member).roster);
+                cursor.run == 0 && matches!(roster, Roster::Arrays(_))
             }
-            Phase::Open | Phase::After | Phase::Key => {
-                self.between_members(machine.frame(cursor.node))?
-            }
-            Phase::Number => {
-                let typed = self.run.tape.text(&cursor);
-                let alive = machine
-                    .start(cursor.node)
-                    .numbers
-                    .iter()
-                    .filter(|(_, numerals)| numerals.allows(&Typed::new(typed)));
-                let rest = alive
-                    .map(|(_, numerals)| scalars::number(numerals, typed))
-                    .min_by_key(Vec::len)
-                    .unwrap_or_default();
-                if rest.is_empty() { self.after_number()? } else { rest }
-            }
-            Phase::Text | Phase::Name if cursor.pending.is_clear() => self.rest_of_string()?,
-            Phase::Colon | Phase::Word => self.run.candidates(&cursor).to_vec(),
-            _ => Vec::new(),
-        })
-    }
-
-    /// A number ends only with the byte after it.
-    fn after_number(&mut self) -> Outcome<Vec<u8>> {
-        let mut ended = self.cursor;
-        match self.run.end_number(&mut ended) {
-            Some(()) if ended.phase == Phase::After => {
-                self.between_members(self.run.machine.frame(ended.node))
-            }
-            _ => Ok(Vec::new()),
-        }
-    }
-
-    /// The size of what a thread still needs after `count` members, and the slot to take next.
-    fn rest(
-        sizer: &mut Sizer,
-        roster: &Roster,
-        thread: &Thread,
-        count: u32,
-    ) -> Outcome<(Size, Option<u32>)> {
-        match roster {
-            Roster::Arrays(rules) => {
-                Ok((sizer.array(&rules[thread.choice as usize].1, count, &thread.marks)?, None))
-            }
-            Roster::Objects(objects) => {
-                sizer.object(&objects.choices[thread.choice as usize].layout, thread, count)
-            }
-        }
-    }
-
-    /// The cheapest way through a member that makes `count`, and the tag of its value.
-    fn way(&mut self, member: &Member, count: u32) -> Outcome<((bool, Size), u32)> {
-        let (aim, roster, start) = (
-            self.aim(),
-            self.run.machine.roster(member.roster),
-            self.run.machine.start(member.start),
-        );
-        self.sizing(|sizer| {
-            member.ways.iter().try_fold(((true, Size::of(u32::MAX)), 0), |best, (tag, thread)| {
-                let size = sizer
-                    .smallest(start.shapes[*tag as usize])?
-                    .size
-                    .plus(Self::rest(sizer, roster, thread, count)?.0);
-                Ok(best.min(((aim.is_some_and(|aim| aim != roster.tag(thread)), size), *tag)))
-            })
-        })
-    }
-
-    /// The smallest value for `member`, which is `ahead` of the count of the stack's top.
-    fn value(&mut self, start: u32, member: u32, ahead: u32) -> Outcome<Vec<u8>> {
-        let (machine, level) = (self.run.machine, *self.run.tape.level(self.cursor.level));
-        let shapes = &machine.start(start).shapes;
-        let tag = if member == NONE || shapes.len() == 1 {
-            0
-        } else {
-            self.way(machine.member(member), level.count + ahead)?.1
+            _ => false,
         };
-        let (text, spare) = self.sizing(|sizer| {
-            let smallest = sizer.smallest(shapes[tag as usize])?;
-            // A choice among branches, such as a discriminator, is a verdict too.
-            let among = (shapes.len() > 1).then(|| {
-                sizer
-                    .longest_rest(&machine.start(start).menu, machine.start(start).menu.all_words())
-            });
-            Ok((smallest.text, smallest.verdict.max(among.flatten())))
-        })?;
-        self.spare = self.spare.saturating_add(spare.unwrap_or(0));
+        if !is_junction || self.run.is_hot_item(&cursor) {
+            return None;
+        }
+        let remembers = machine.remembers(self.run.tape, &cursor);
+        let mut key = self.automaton.full_signature(self.run.tape, &cursor);
         self.aim();
-        self.aims.extend(matches!(&*text, b"[" | b"{").then_some((level.depth + 1, tag)));
-        Ok(text.to_vec())
+        key.extend(self.aims.iter().flat_map(|&(depth, tag)| [depth, tag]));
+        key.push((self.aims.len() as u32) << 1 | u32::from(remembers));
+        Some(Junction { key, remembers })
     }
 
-    fn between_members(&mut self, frame: &Frame) -> Outcome<Vec<u8>> {
-        let (machine, phase, aim) = (self.run.machine, self.cursor.phase, self.aim());
-        if phase != Phase::Key
-            && frame.closed.iter().any(|&tag| aim.is_none_or(|aim| aim == tag) || !frame.goes_on)
-        {
-            return Ok(if frame.is_object { b"}" } else { b"]" }.into());
-        } else if matches!(phase, Phase::After | Phase::Number) {
-            return Ok(b",".into());
-        } else if !frame.is_object {
-            return self.value(machine.member(frame.item).start, frame.item, 1);
+    fn leg(&mut self, from: Option<Junction>, last: Option<u32>) -> Leg {
+        let trace = std::mem::take(&mut self.cursor.trace);
+        // The key that begins here belongs to the next leg.
+        self.cursor.trace.key_comma =
+            self.cursor.phase == Phase::Name && self.run.tape.level(self.cursor.level).count > 0;
+        Leg {
+            from,
+            tokens: self.take(last),
+            spare: std::mem::take(&mut self.spare),
+            may_repeat: trace.item_comma || trace.late,
+            improvised: std::mem::take(&mut self.improvised),
         }
-        let (roster, count) =
-            (machine.roster(frame.roster), self.run.tape.level(self.cursor.level).count);
-        self.sizing(|sizer| {
-            let mut best = ((true, Size::of(u32::MAX)), None);
-            for thread in &frame.threads {
-                let (size, slot) = Self::rest(sizer, roster, thread, count)?;
-                best = best.min((
-                    (aim.is_some_and(|aim| aim != roster.tag(thread)), size),
-                    slot.and_then(|slot| roster.word(thread, slot)),
-                ));
+    }
+}
+
+impl At<'_> {
+    /// The closing from `cursor`, which owns all of the tape that is still needed.
+    pub(super) fn closing(&mut self, cursor: &Cursor) -> Outcome<Closing> {
+        let (tails, stop) = (&self.estimates.tails, self.automaton.sets.tables().stop_tokens[0]);
+        let (mut writer, mut legs, mut from) = (Writer::new(self, cursor), Vec::new(), None);
+        writer.reserve_for_verdict()?;
+        let tail = loop {
+            if writer.run.is_accepting(&writer.cursor) {
+                legs.push(writer.leg(from, Some(stop)));
+                break Closing::default();
+            } else if let Some(junction) = writer.junction() {
+                legs.push(writer.leg(from, None));
+                if let Some(&id) = tails.ids.get(&junction.key) {
+                    break tails.reference(id);
+                }
+                from = Some(junction);
             }
-            Ok(best
-                .1
-                .map_or(b"\"".into(), |word| sizer.quoted(frame.menu.words.get(word as usize))))
-        })
+            if !writer.advance()? {
+                let cost = Cost::default().plus(writer.owed.max(scalars::LONGEST as u32), 0);
+                return Ok(Closing { cost, ..Closing::default() });
+            }
+        };
+        let mut closing = legs.into_iter().rev().fold(tail, |rest, leg| self.joined(leg, rest));
+        closing.tokens.unfold(tails);
+        Ok(closing)
     }
 
-    /// The cheapest end of a string, counting for a key what its member leads to.
-    fn rest_of_string(&mut self) -> Outcome<Vec<u8>> {
-        let (machine, cursor, tables) =
-            (self.run.machine, self.cursor, self.automaton.sets.tables());
-        let menu = machine.menu(&cursor);
-        let words =
-            extremes(&menu.words, cursor.span.range().filter(|&word| menu.offered.contains(word)));
-        let words = words
-            .into_iter()
-            .map(|word| menu.words.get(word)[cursor.span.len as usize..].to_owned());
-        let others = machine.alive(menu, &cursor).map(|(_, language, state)| {
-            scalars::string(language, state, cursor.chars, &tables.escapes)
-        });
-        let mut best = None;
-        for text in words.chain(others) {
-            let mut rest = Vec::new();
-            tables.escapes.write(&text, &mut rest);
-            rest.push(b'"');
-            // Blind, so that a key which must grow to be new is still weighed.
-            let after =
-                Run { blind: true, ..Run::new(machine, self.run.tape) }.feed(&cursor, &rest);
-            let level = after
-                .filter(|_| cursor.phase == Phase::Name)
-                .map(|after| *self.run.tape.level(after.level));
-            let (astray, size) = level.map_or(Ok((after.is_none(), Size::default())), |level| {
-                Ok(self.way(machine.member(level.member), level.count)?.0)
-            })?;
-            let cost =
-                (astray, size.least.saturating_add(scalars::tokens(tables, &rest).len() as u32));
-            best = best.into_iter().chain([(cost, rest)]).min();
-        }
-        Ok(best.map(|(_, rest)| rest).unwrap_or_default())
+    /// Puts `leg` in front of a closing, and keeps the result if no sequence would write another.
+    fn joined(&self, leg: Leg, mut closing: Closing) -> Closing {
+        closing.tokens.head.extend(leg.tokens.iter().rev());
+        closing.tokens.len += leg.tokens.len() as u32;
+        closing.cost = closing.cost.plus(leg.tokens.len() as u32, leg.spare);
+        closing.may_repeat |= leg.may_repeat;
+        closing.improvised |= leg.improvised;
+        let is_shared = |from: &Junction| {
+            !(self.automaton.is_full()
+                || (from.remembers && (closing.may_repeat || closing.improvised)))
+        };
+        let Some(Junction { key, .. }) = leg.from.filter(is_shared) else { return closing };
+        let (tails, words) = (&self.estimates.tails, key.len() + closing.tokens.head.capacity());
+        self.automaton
+            .machine
+            .count_bytes(Memo::<u32>::ENTRY_BYTES + size_of::<Closing>() + 4 * words);
+        tails.reference(*tails.ids.insert(&key, tails.closings.push(closing) as u32))
     }
 }

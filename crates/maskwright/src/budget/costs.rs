@@ -126,10 +126,7 @@ impl At<'_> {
         let mut closing = self.closing(&next)?;
         // The signature leaves out the sequence's own text, which may happen to be a closing's filler.
         if closing.may_repeat && self.automaton.machine.remembers(self.tape, &next) {
-            closing.cost = Cost {
-                least: closing.cost.least.saturating_add(COLLISION),
-                generous: closing.cost.generous.saturating_add(COLLISION),
-            };
+            closing.cost = closing.cost.plus(COLLISION, 0);
         }
         seen.extend(
             (closing.may_repeat || !is_hot).then_some((key, (closing.cost, closing.may_repeat))),

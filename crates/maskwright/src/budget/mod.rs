@@ -10,15 +10,18 @@ mod closing;
 mod costs;
 mod scalars;
 mod sizes;
+mod steering;
+mod worst;
+mod writer;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use closing::{Closing, Cost};
+use closing::{Closing, Cost, Tokens};
 use costs::Costs;
 
 use crate::bits;
 use crate::error::MatchError;
-use crate::intern::Memo;
+use crate::intern::{Memo, lock};
 use crate::machine::{Cursor, Phase, Run, Tape};
 use crate::mask::{Automaton, Bitset, Mask, Scratch};
 use crate::meter::Outcome;
@@ -31,7 +34,22 @@ const LISTED: usize = 16;
 pub(crate) struct Estimates {
     sizes: Mutex<sizes::Known>,
     ceiling: OnceLock<ceiling::Ceiling>,
+    containers: Memo<ceiling::Container>,
+    tails: closing::Tails,
     costs: Memo<Arc<Costs>>,
+}
+
+impl Estimates {
+    fn sizing<T>(
+        &self,
+        automaton: &Automaton,
+        work: impl FnOnce(&mut sizes::Sizer) -> Outcome<T>,
+    ) -> Outcome<T> {
+        let (tables, style) = (automaton.sets.tables(), &automaton.machine.style);
+        automaton.machine.building(|shapes| {
+            work(&mut sizes::Sizer { shapes, known: &mut lock(&self.sizes), tables, style })
+        })
+    }
 }
 
 /// A sequence at one of its positions.
@@ -49,8 +67,10 @@ pub(crate) struct Budget {
     /// The position at which the budget was set, and that which the stop token may at most reach.
     start: usize,
     end: usize,
-    /// The rest of an earlier closing, last token first, at each position where that was all that fitted.
-    promises: Vec<(usize, Vec<u32>)>,
+    /// The rest of an earlier closing, at each position where that was all that fitted.
+    promises: Vec<(usize, Tokens)>,
+    /// The closer ceiling, and the top of the stack that it holds for.
+    ceiling: Option<(u32, u32)>,
     /// The costs at one position, if they were needed there.
     weighed: Option<(usize, Arc<Costs>)>,
     /// What the last narrowed mask borrows.
@@ -69,8 +89,10 @@ impl At<'_> {
     /// Works out the ceiling, once for each grammar.
     fn prepare(&self) -> Outcome<()> {
         if self.estimates.ceiling.get().is_none() {
-            let ceiling =
-                self.sizing(|sizer| ceiling::Ceiling::new(sizer, &self.automaton.machine.graph))?;
+            let graph = &self.automaton.machine.graph;
+            let ceiling = self
+                .estimates
+                .sizing(self.automaton, |sizer| ceiling::Ceiling::new(sizer, graph))?;
             self.estimates.ceiling.get_or_init(|| ceiling);
         }
         Ok(())
@@ -79,11 +101,11 @@ impl At<'_> {
     /// The tokens of the closing from here, in order, or none if it is too long to write out.
     pub fn ending(mut self, budget: Option<&Budget>) -> Outcome<Vec<u32>> {
         self.prepare()?;
-        let closing = match budget {
+        let mut closing = match budget {
             Some(budget) => budget.promised(&mut self)?,
             None => self.closing(self.cursor)?,
         };
-        Ok(closing.tokens.into_iter().rev().collect())
+        Ok(std::iter::from_fn(|| closing.tokens.pop(&self.estimates.tails)).collect())
     }
 }
 
@@ -95,6 +117,7 @@ impl Budget {
             start,
             end,
             promises: Vec::new(),
+            ceiling: None,
             weighed: None,
             bitset: None,
             listed: Vec::new(),
@@ -118,6 +141,7 @@ impl Budget {
     pub fn rewound(mut self: Box<Self>, position: usize) -> Option<Box<Self>> {
         self.promises.truncate(self.promises.partition_point(|promise| promise.0 <= position));
         self.weighed.take_if(|weighed| weighed.0 > position);
+        self.ceiling = None;
         (position >= self.start).then_some(self)
     }
 
@@ -126,22 +150,29 @@ impl Budget {
         self.end.saturating_sub(at.position + 1).min(u32::MAX as usize - 1) as u32
     }
 
+    /// Whether every token fits.
     #[inline]
-    pub fn is_ample(&self, at: &At) -> bool {
-        at.cursor.phase == Phase::Stopped
-            || at
-                .estimates
-                .ceiling
-                .get()
-                .is_some_and(|ceiling| ceiling.at(at.depth()) <= self.left(at))
+    pub fn is_ample(&mut self, at: &At) -> Outcome<bool> {
+        let Some(ceiling) = at.estimates.ceiling.get() else { return Ok(false) };
+        let left = self.left(at);
+        if ceiling.at(at.depth()) <= left || at.cursor.phase == Phase::Stopped {
+            return Ok(true);
+        }
+        let bound = match self.ceiling {
+            Some((bound, level)) if level == at.cursor.level => bound,
+            _ => self.ceiling.insert((at.close_ceiling(ceiling)?, at.cursor.level)).0,
+        };
+        Ok(bound <= left)
     }
 
     /// The closing that the budget stands on. Its first token is always allowed.
     fn promised(&self, at: &mut At) -> Outcome<Closing> {
         let mut closing = at.closing(at.cursor)?;
-        if let Some((_, rest)) = self.promises.last().filter(|(position, rest)| {
-            *position == at.position && rest.len() < closing.tokens.len()
-        }) {
+        if let Some((_, rest)) = self
+            .promises
+            .last()
+            .filter(|(position, rest)| *position == at.position && rest.len < closing.tokens.len)
+        {
             closing.tokens.clone_from(rest);
         }
         Ok(closing)
@@ -177,7 +208,7 @@ impl Budget {
         if after.fits(left, promised.cost) {
             return Ok(true);
         }
-        let follows = promised.tokens.pop() == Some(token);
+        let follows = promised.tokens.pop(&at.estimates.tails) == Some(token);
         self.promises.extend(follows.then_some((at.position + 1, promised.tokens)));
         Ok(follows)
     }
@@ -190,7 +221,7 @@ impl Budget {
         }
         let (costs, promised) = (self.costs(&mut at)?, self.promised(&mut at)?);
         let fits = |token: u32, cost: Cost| {
-            cost.fits(left, promised.cost) || promised.tokens.last() == Some(&token)
+            cost.fits(left, promised.cost) || promised.tokens.first() == Some(token)
         };
         let keeps_bulk = costs.bulk.is_none_or(|cost| cost.fits(left, promised.cost));
         let judged = costs.tokens.iter().map(|&(token, cost)| (token, fits(token, cost)));
@@ -205,7 +236,7 @@ impl Budget {
         if keeps_bulk {
             mask.write(&mut words);
         }
-        for (token, fits) in judged.chain(promised.tokens.last().map(|&token| (token, true))) {
+        for (token, fits) in judged.chain(promised.tokens.first().map(|token| (token, true))) {
             if fits { bits::insert(&mut words, token) } else { bits::remove(&mut words, token) }
         }
         Ok(Mask::new(Some(self.bitset.insert(at.automaton.sets.interned(words))), &[], &[]))

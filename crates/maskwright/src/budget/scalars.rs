@@ -47,19 +47,21 @@ fn cheapest(codes: &std::ops::RangeInclusive<u32>, escapes: &Escapes) -> (u8, ch
     chars.map(|c| (cost(c), c)).min_by_key(|&(cost, _)| cost).unwrap_or((u8::MAX, '\0'))
 }
 
-/// A short completion of a string of `chars` characters that is in `state`.
+/// A short completion of a string of `chars` characters that is in `state`, to at least `least`
+/// of them. Only an endless language can be asked for more than its minimum.
 pub(super) fn string(
     language: &Language,
     mut state: u32,
     mut chars: u32,
+    least: u32,
     escapes: &Escapes,
 ) -> String {
-    let mut text = String::new();
-    while !(language.dfa.accepts(state) && chars >= language.min) && text.len() <= LONGEST {
+    let (mut text, least) = (String::new(), least.max(language.min));
+    while !(language.dfa.accepts(state) && chars >= least) && text.len() <= LONGEST {
         chars += 1;
         let edges =
             language.dfa.edges(state, ALL_CODES).filter(|&(_, to)| language.alive(to, chars));
-        let owed = |to| language.dfa.state(to).shortest.max(language.min.saturating_sub(chars));
+        let owed = |to| language.dfa.state(to).shortest.max(least.saturating_sub(chars));
         let Some((_, (_, c), to)) = edges
             .map(|(codes, to)| (owed(to), cheapest(&codes, escapes), to))
             .min_by_key(|edge| (edge.0, edge.1.0))

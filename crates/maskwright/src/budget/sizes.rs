@@ -9,7 +9,7 @@ use foldhash::HashMap;
 
 use super::scalars;
 use crate::bits;
-use crate::machine::{Menu, Span, Style, Thread, WORDS};
+use crate::machine::{Menu, Roster, Span, Style, Thread, WORDS};
 use crate::meter::Outcome;
 use crate::number::Numerals;
 use crate::options::Whitespace;
@@ -23,7 +23,7 @@ const UNBOUNDED_BYTES: usize = 5;
 /// Of a longer list of words, only the shortest and the longest in bytes are tokenized.
 const FEW_WORDS: usize = 64;
 /// Weighs a need that only some members meet, so that a closing prefers those.
-const NEED: u32 = 64;
+const NEED: u32 = 8;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Size {
@@ -33,7 +33,7 @@ pub(super) struct Size {
 }
 
 impl Size {
-    const ENDLESS: Self = Self { least: u32::MAX, spare: 0 };
+    pub const ENDLESS: Self = Self { least: u32::MAX, spare: 0 };
 
     pub fn of(least: u32) -> Self {
         Self { least, spare: 0 }
@@ -98,7 +98,7 @@ impl Sizer<'_> {
     }
 
     fn string(&self, language: &Language) -> (u32, Vec<u8>) {
-        let text = self.quoted(&scalars::string(language, 0, 0, &self.tables.escapes));
+        let text = self.quoted(&scalars::string(language, 0, 0, 0, &self.tables.escapes));
         (if text.len() > scalars::LONGEST { language.min } else { self.count(&text) }, text)
     }
 
@@ -221,6 +221,23 @@ impl Sizer<'_> {
         rests.map(|text| self.count(&text[1..text.len() - 1]) + 1).max().filter(|_| words.len() > 1)
     }
 
+    /// What a thread still needs after `count` members, and the slot that must come next if one must.
+    pub fn rest(
+        &mut self,
+        roster: &Roster,
+        thread: &Thread,
+        count: u32,
+    ) -> Outcome<(Size, Option<u32>)> {
+        match roster {
+            Roster::Arrays(rules) => {
+                Ok((self.array(&rules[thread.choice as usize].1, count, &thread.marks)?, None))
+            }
+            Roster::Objects(objects) => {
+                self.object(&objects.choices[thread.choice as usize].layout, thread, count)
+            }
+        }
+    }
+
     /// What is left of an array of `count` items, its bracket included.
     pub fn array(&mut self, rule: &ArrayRule, count: u32, counts: &[u32]) -> Outcome<Size> {
         let (comma, mut size) = (Size::of(self.separator()), Size::of(1));
@@ -231,15 +248,22 @@ impl Sizer<'_> {
         if rule.min > alike {
             size = size.plus(self.size(rule.rest)?.plus(comma).times(rule.min - alike));
         }
+        let mut barred = ShapeId::ALWAYS;
+        for (contains, &found) in rule.contains.iter().zip(counts) {
+            if found >= contains.max && contains.from <= count {
+                let other = self.shapes.not(contains.shape);
+                barred = self.shapes.both(barred, other);
+            }
+        }
         for (contains, &found) in
             rule.contains.iter().zip(counts).filter(|(contains, found)| **found < contains.min)
         {
             let mut item = Size::ENDLESS;
-            for index in contains.from..=rule.horizon() {
-                let both = self.shapes.both(rule.item(index), contains.shape);
-                item = item.min(self.size(both)?);
+            for index in contains.from.max(count.min(rule.horizon()))..=rule.horizon() {
+                let wanted = self.shapes.and([rule.item(index), contains.shape, barred]);
+                item = item.min(self.size(wanted)?);
             }
-            size = size.plus(item.times(2).plus(Size::of(NEED)).times(contains.min - found));
+            size = size.plus(item.plus(Size::of(NEED)).times(contains.min - found));
         }
         Ok(size)
     }
@@ -278,8 +302,14 @@ impl Sizer<'_> {
                 (first, taken) = (first.or(Some(at as u32)), taken + 1);
             }
         }
-        for want in completion.iter().flat_map(|table| &table.wants) {
-            size = size.plus(self.size(want.value)?.times(2)).plus(Size::of(NEED));
+        for (table, want) in
+            completion.iter().flat_map(|table| table.wants.iter().map(move |want| (table, want)))
+        {
+            let mut cheapest = Size::ENDLESS;
+            for (key, value) in self.shapes.takers(table, layout, want)? {
+                cheapest = cheapest.min(self.member(layout, key, value)?);
+            }
+            size = size.plus(cheapest).plus(Size::of(NEED));
         }
         let missing = completion
             .map_or(layout.table.min.saturating_sub(count), |table| table.min)

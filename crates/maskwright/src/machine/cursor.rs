@@ -150,6 +150,14 @@ impl Tape {
         &self.levels[level as usize]
     }
 
+    /// The containers that are open at `cursor`, innermost first.
+    pub fn stack(&self, cursor: &Cursor) -> impl Iterator<Item = &Level> {
+        std::iter::successors(Some(self.level(cursor.level)), |level| {
+            Some(self.level(level.parent))
+        })
+        .take_while(|level| level.depth > 0)
+    }
+
     /// Makes `level` the top of the cursor's stack.
     #[inline]
     pub(super) fn enter(&mut self, cursor: &mut Cursor, level: Level) {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::object::Objects;
-use super::{Lazy, Link, Machine, Menu, NONE, Signature, Tags};
+use super::{Lazy, Level, Link, Machine, Menu, NONE, Signature, Tags};
 use crate::meter::Outcome;
 use crate::shape::{ArrayRule, Branch, FormId, ShapeId, Shapes};
 
@@ -52,8 +52,7 @@ pub(crate) struct Frame {
 pub(crate) struct Member {
     pub start: u32,
     pub roster: u32,
-    /// The thread that each tag of the start leaves.
-    pub ways: SmallVec<[(u32, Thread); 1]>,
+    pub ways: SmallVec<[Way; 1]>,
     pub counts: Range<u32>,
     /// Whether some thread needs this item or key to differ from the earlier ones, and does not
     /// keep track of that itself.
@@ -63,11 +62,36 @@ pub(crate) struct Member {
     single: bool,
 }
 
+/// The thread that one tag of a member's start leaves.
+#[derive(Debug)]
+pub(crate) struct Way {
+    pub tag: u32,
+    pub thread: Thread,
+    /// Whether the container is then no nearer to its end than before.
+    pub idle: bool,
+}
+
 impl Roster {
     pub fn tag(&self, thread: &Thread) -> u32 {
         match self {
             Self::Arrays(rules) => rules[thread.choice as usize].0,
             Self::Objects(objects) => objects.choices[thread.choice as usize].tag,
+        }
+    }
+
+    /// How many members a thread's container must have.
+    pub fn min(&self, thread: &Thread) -> u32 {
+        match self {
+            Self::Arrays(rules) => rules[thread.choice as usize].1.min,
+            Self::Objects(objects) => objects.choices[thread.choice as usize].layout.table.min,
+        }
+    }
+
+    /// The count from which one more member alone changes nothing for a thread.
+    fn settled(&self, thread: &Thread) -> u32 {
+        match self {
+            Self::Arrays(rules) => rules[thread.choice as usize].1.horizon().max(self.min(thread)),
+            Self::Objects(_) => self.min(thread),
         }
     }
 
@@ -107,6 +131,12 @@ fn alike(count: u32, zones: impl Iterator<Item = Range<u32>>) -> Range<u32> {
 }
 
 impl Machine {
+    /// A level's member, and its count if a bound may yet depend on that.
+    pub fn progress(&self, level: &Level) -> [u32; 2] {
+        let is_endless = level.member == NONE || self.member(level.member).counts.end == u32::MAX;
+        [level.member, if is_endless { 0 } else { level.count }]
+    }
+
     /// The frame after `[` or `{`, if a start has such a value.
     #[inline]
     pub(super) fn opened(&self, start: u32, object: bool) -> Outcome<u32> {
@@ -142,8 +172,8 @@ impl Machine {
         let member = self.member(id);
         let moves = count >= member.counts.end;
         let build = || {
-            let ways = member.ways.iter().filter(|(tag, _)| tags.binary_search(tag).is_ok());
-            let mut threads: Threads = ways.map(|(_, thread)| thread.clone()).collect();
+            let ways = member.ways.iter().filter(|way| tags.binary_search(&way.tag).is_ok());
+            let mut threads: Threads = ways.map(|way| way.thread.clone()).collect();
             if let Roster::Arrays(rules) = self.roster(member.roster) {
                 super::array::prune(rules, &mut threads, repeated);
             }
@@ -214,9 +244,13 @@ impl Machine {
         tags.dedup();
         let (start, roster, counts) =
             (self.start_of(shapes, &tags)?, frame.roster, frame.counts.clone());
-        let tag = |shape| tags.partition_point(|&other| other < shape) as u32;
-        let ways: SmallVec<[_; 1]> =
-            kinds.into_iter().map(|(shape, thread)| (tag(shape), thread)).collect();
+        let way = |(shape, thread)| Way {
+            tag: tags.partition_point(|&other| other < shape) as u32,
+            idle: frame.threads.binary_search(&thread).is_ok()
+                && counts.start >= self.roster(roster).settled(&thread),
+            thread,
+        };
+        let ways: SmallVec<[_; 1]> = kinds.into_iter().map(way).collect();
         let mut key = Signature::from_slice(&[
             Link::Member as u32 | u32::from(guarded) << 8,
             roster,
@@ -224,9 +258,9 @@ impl Machine {
             counts.end,
             start,
         ]);
-        for (tag, thread) in &ways {
-            key.push(*tag);
-            thread.sign(&mut key);
+        for way in &ways {
+            key.push(way.tag << 1 | u32::from(way.idle));
+            way.thread.sign(&mut key);
         }
         self.linked(&key, || {
             let member = Member {

@@ -24,7 +24,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 
 use smallvec::SmallVec;
 
-pub(crate) use cursor::{Cursor, Phase, Tape};
+pub(crate) use cursor::{Cursor, Level, Phase, Tape};
 pub(crate) use frame::{Frame, Member, Roster, Thread};
 pub(crate) use menu::{Menu, Span};
 pub(crate) use outer::{Outer, Strand};

@@ -48,7 +48,7 @@ impl Machine {
         let in_unnamed = cursor.phase == Phase::Name
             && cursor.chars > 0
             && !self.menu(cursor).languages.is_empty();
-        cursor.has_history() || tape.level(cursor.level).watched || in_unnamed
+        in_unnamed || tape.stack(cursor).any(|level| level.watched || level.unnamed)
     }
 }
 
@@ -175,6 +175,12 @@ impl Run<'_> {
         repeated
     }
 
+    /// Whether the unique item being written has shown nothing new yet.
+    #[inline]
+    pub fn is_hot_item(&self, cursor: &Cursor) -> bool {
+        self.tape.level(cursor.level).since >= cursor.fresh
+    }
+
     /// Whether the key or the item being written may still become a repeat. True may be mistaken.
     #[inline]
     pub fn is_hot(&self, cursor: &Cursor) -> bool {
@@ -182,7 +188,7 @@ impl Run<'_> {
             return false;
         }
         let level = self.tape.level(cursor.level);
-        let item = level.since >= cursor.fresh;
+        let item = self.is_hot_item(cursor);
         let seen = |place: u64| self.has_noted(cursor, place, cursor.hash);
         match cursor.phase {
             Phase::Text => item && seen(Note::Text.at(level.path)),
@@ -202,7 +208,7 @@ impl Run<'_> {
     #[inline]
     pub fn is_at_risk(&self, cursor: &Cursor) -> bool {
         let level = self.tape.level(cursor.level);
-        if level.since >= cursor.fresh
+        if self.is_hot_item(cursor)
             || !level.unnamed
             || !matches!(cursor.phase, Phase::Key | Phase::Name)
         {

@@ -62,12 +62,8 @@ pub(super) fn complete(
             ]);
         }
     }
-    let mut level = tape.level(cursor.level);
-    while level.depth > 0 {
-        let is_endless =
-            level.member == NONE || machine.member(level.member).counts.end == u32::MAX;
-        key.extend_from_slice(&[level.member, if is_endless { 0 } else { level.count }]);
-        level = tape.level(level.parent);
+    for level in tape.stack(cursor) {
+        key.extend_from_slice(&machine.progress(level));
     }
 }
 

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use super::overlap::LEVELS;
-use super::{FormId, Key, Layout, Property, ShapeId, Shapes, Table};
+use super::{FormId, Key, Layout, Property, Rule, ShapeId, Shapes, Table};
 use crate::meter::Outcome;
 
 impl Shapes {
@@ -59,6 +59,23 @@ impl Shapes {
             && completion.min == 0
             && completion.max == u32::MAX
             && self.writable(value)?)
+    }
+
+    /// The members of a completion that would meet one of its wants.
+    pub fn takers(
+        &mut self,
+        completion: &Table,
+        layout: &Layout,
+        want: &Rule,
+    ) -> Outcome<Vec<(Key, ShapeId)>> {
+        let mut takers = Vec::new();
+        for key in layout.keys() {
+            if self.key_satisfies(layout, key, want.keys)? {
+                let value = self.value_in(completion, layout, key)?;
+                takers.push((key, self.both(value, want.value)));
+            }
+        }
+        Ok(takers)
     }
 
     fn value_in(&mut self, table: &Table, layout: &Layout, key: Key) -> Outcome<ShapeId> {

@@ -1,0 +1,126 @@
+//! Writes the pieces of a closing through the machine, and finds a way round where one is barred.
+
+use std::hash::BuildHasher;
+
+use super::around::Piece;
+use super::sizes::Sizer;
+use super::{At, Estimates, scalars};
+use crate::machine::{Cursor, Phase, Run};
+use crate::mask::Automaton;
+use crate::meter::Outcome;
+
+pub(super) struct Writer<'a> {
+    pub run: Run<'a>,
+    pub automaton: &'a Automaton,
+    pub estimates: &'a Estimates,
+    pub cursor: Cursor,
+    /// The tokens up to the last special one, and the text since.
+    tokens: Vec<u32>,
+    text: Vec<u8>,
+    /// What the verdicts among them may need besides.
+    pub spare: u32,
+    /// Whether a piece among them was barred.
+    pub improvised: bool,
+    /// The bytes so far, and the most tokens that were seen to lie ahead.
+    written: usize,
+    
+    pub owed: u32,
+    /// For the containers that the closing itself opened, their depth and the tag that each aims at.
+    pub aims: Vec<(u32, u32)>,
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(at: &'a mut At, cursor: &Cursor) -> Self {
+        Self {
+            run: Run::new(&at.automaton.machine, at.tape),
+            automaton: at.automaton,
+            estimates: at.estimates,
+            cursor: cursor.in_phase(cursor.phase),
+            tokens: Vec::new(),
+            text: Vec::new(),
+            spare: 0,
+            improvised: false,
+            written: 0,
+            
+            owed: 0,
+            aims: Vec::new(),
+        }
+    }
+
+    pub fn sizing<T>(&self, work: impl FnOnce(&mut Sizer) -> Outcome<T>) -> Outcome<T> {
+        self.estimates.sizing(self.automaton, work)
+    }
+
+    /// Writes the next piece. False if there is none, or the closing gets too long.
+    pub fn advance(&mut self) -> Outcome<bool> {
+        let moved = match self.next_piece()? {
+            Piece::Text(piece) => {
+                self.written + piece.len().max(self.owed as usize) <= scalars::LONGEST
+                    && (self.write(&piece) || self.improvise(&piece))
+            }
+            Piece::Token(token) => {
+                let next = self.run.special(&self.cursor, token);
+                self.cursor = next.unwrap_or(self.cursor);
+                self.end_text(Some(token));
+                next.is_some()
+            }
+        };
+        self.run.checked(moved)
+    }
+
+    /// Takes the tokens that were written since the last call, in order, with `last` after them.
+    pub fn take(&mut self, last: Option<u32>) -> Vec<u32> {
+        self.end_text(last);
+        std::mem::take(&mut self.tokens)
+    }
+
+    fn end_text(&mut self, special: Option<u32>) {
+        let spelt = scalars::tokens(self.automaton.sets.tables(), &self.text);
+        self.tokens.extend(spelt.into_iter().rev().chain(special));
+        self.text.clear();
+    }
+
+    /// Writes as much of `piece` as is allowed, and says whether that was all of something.
+    fn write(&mut self, piece: &[u8]) -> bool {
+        !piece.is_empty()
+            && piece.iter().all(|&byte| {
+                let next = self.run.advance(&self.cursor, &[byte]);
+                self.text.extend(next.map(|_| byte));
+                self.written += usize::from(next.is_some());
+                next.map(|next| self.cursor = next).is_some()
+            })
+    }
+
+    /// Writes one byte where the shortest way is barred, best one after which nothing can repeat.
+    fn improvise(&mut self, barred: &[u8]) -> bool {
+        self.improvised = true;
+        let mut candidates = self.run.candidates(&self.cursor);
+        // Where a number was wanted, as by `contains`, no run of strings would ever do.
+        if barred.first().is_some_and(|byte| byte.is_ascii_digit() || *byte == b'-') {
+            candidates.sort_by_key(|byte| *byte == b'"');
+        }
+        let mut hot = Vec::new();
+        for byte in candidates {
+            match self.run.feed(&self.cursor, &[byte]) {
+                Some(next) if self.run.is_hot(&next) => hot.push(byte),
+                Some(_) => return self.write(&[byte]),
+                None => {}
+            }
+        }
+        let mut takes = |byte: u8| self.run.advance(&self.cursor, &[byte]).is_some();
+        let Some(first) = hot.iter().copied().find(|&byte| takes(byte)) else { return false };
+        if !first.is_ascii_alphanumeric() {
+            return self.write(&[first]);
+        }
+        // Always taking the same letter or digit would make each item longer than the last.
+        hot.retain(|byte| {
+            byte.is_ascii_alphanumeric() && byte.is_ascii_digit() == first.is_ascii_digit()
+        });
+        let in_scalar = matches!(self.cursor.phase, Phase::Text | Phase::Name | Phase::Number);
+        let place = self.automaton.full_signature(self.run.tape, &self.cursor);
+        let typed = in_scalar.then(|| self.run.tape.text(&self.cursor));
+        let turn = foldhash::quality::FixedState::default().hash_one((place, typed)) as usize;
+        let (earlier, later) = hot.split_at(turn % hot.len());
+        later.iter().chain(earlier).any(|&byte| self.write(&[byte]))
+    }
+}
