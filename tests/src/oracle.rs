@@ -109,6 +109,8 @@ impl Oracle {
             .should_validate_formats(self.setup.formats == Formats::Assert)
             .canonicalize(&self.schema);
         match canonical.ok()?.satisfiability() {
+            // The algebra knows only the formats of the schema's own draft.
+            Satisfiability::Yes if self.schema.to_string().contains(r#""format""#) => None,
             Satisfiability::Yes => Some(true),
             Satisfiability::No => Some(false),
             Satisfiability::Unknown(_) => None,

@@ -274,6 +274,7 @@ fn a_closing_goes_straight_for_what_only_a_costly_member_gives() {
         format!(r#"{{"type": "object", "not": {{"patternProperties": {{"b": {{"not": {costly}}}}}}}}}"#),
         format!(r#"{{"type": "object", "properties": {{"b": false}}, "not": {{"patternProperties": {{"^b": {{"not": {costly}}}}}}}}}"#),
         r#"{"type": "array", "contains": {"type": "array"}, "not": {"contains": {"type": "array", "maxItems": 40}}}"#.into(),
+        r#"{"type": "array", "uniqueItems": true, "minContains": 12, "contains": {"type": "string", "pattern": "^x.$"}}"#.into(),
     ];
     for schema in schemas {
         let grammar = SYNTHETIC.compiler.json_schema(&schema, &Options::default()).unwrap();

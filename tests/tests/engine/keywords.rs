@@ -1,6 +1,6 @@
 //! Corners of the keywords that random schemas seldom reach, and what is refused with which words.
 
-use maskwright::{Options, Spelling, WarningKind};
+use maskwright::{ExtraKeys, Options, Spelling, WarningKind};
 use maskwright_tests::harness::Fed;
 
 use crate::vocabularies::SYNTHETIC;
@@ -38,6 +38,16 @@ fn each_schema_takes_its_valid_texts_and_no_others() {
                 "$ref": "#/$defs/a"}"##,
             &["[1]"],
             &["[2]"],
+        ),
+        (
+            r##"{"anyOf": [{"prefixItems": [{"$ref": "#", "unevaluatedItems": false}]}]}"##,
+            &["[[1],2]", "[[[]]]"],
+            &["[[1,2]]", "[[[1,2]]]"],
+        ),
+        (
+            r##"{"type": ["boolean", "array"], "items": {"$ref": "#"}, "minItems": 2, "maxItems": 3, "uniqueItems": true}"##,
+            &["[true,[true,false],false]"],
+            &["[true]", "[[true,false],[true,false]]"],
         ),
         (r#"{"$id": "not a URI", "type": "null"}"#, &["null"], &["1"]),
         (
@@ -136,4 +146,14 @@ fn what_constrains_nothing_is_reported() {
         ("#/items/1/minimum", WarningKind::BesideReference),
     ];
     assert_eq!(found, expected);
+}
+
+#[test]
+fn an_extra_key_is_offered_where_only_that_ends_a_recursion() {
+    let options = Options::default().extra_keys(ExtraKeys::Avoid);
+    let endless = r##"{"type": "object", "properties": {"a": {"$ref": "#"}}, "minProperties": 1}"##;
+    check(endless, &options, &[r#"{"a":{"x":1}}"#], &["{}"]);
+    let ending =
+        r##"{"type": "object", "properties": {"a": {"$ref": "#"}, "b": {}}, "minProperties": 1}"##;
+    check(ending, &options, &[r#"{"a":{"b":1}}"#], &[r#"{"a":{"x":1}}"#]);
 }

@@ -6,14 +6,14 @@
 use super::writer::Writer;
 use super::{At, scalars};
 use crate::intern::Memo;
-use crate::machine::{Cursor, NONE, Phase, Roster, Signature};
+use crate::machine::{Cursor, Phase, Roster, Signature};
 use crate::meter::Outcome;
 
 /// How many items lie between two junctions. A token cannot span one.
 const ITEMS: u32 = 16;
 
 /// What finishing a document takes, in tokens, the stop token included.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Cost {
     pub least: u32,
     /// With room for any choice of each enum, boolean and number on the way.
@@ -107,11 +107,12 @@ struct Leg {
 impl Writer<'_> {
     fn junction(&mut self) -> Option<Junction> {
         let (machine, cursor) = (self.run.machine, self.cursor);
-        let level = self.run.tape.level(cursor.level);
+        let [member, count] = machine.progress(self.run.tape.level(cursor.level));
         let is_junction = match cursor.phase {
             Phase::Name => cursor.chars == 0 && cursor.pending.is_clear(),
-            Phase::Value if level.member != NONE && level.count.is_multiple_of(ITEMS) => {
-                let roster = machine.roster(machine.member(level.member).roster);
+            // Where a closing is cut may depend only on what its signature holds.
+            Phase::Value if count > 0 && count.is_multiple_of(ITEMS) => {
+                let roster = machine.roster(machine.member(member).roster);
                 cursor.run == 0 && matches!(roster, Roster::Arrays(_))
             }
             _ => false,

@@ -10,6 +10,7 @@ mod closing;
 mod costs;
 mod scalars;
 mod sizes;
+mod stayers;
 mod steering;
 mod worst;
 mod writer;
@@ -184,14 +185,14 @@ impl Budget {
         }
         let (automaton, scratch) = (at.automaton, &mut Scratch::default());
         let mask = automaton.mask(at.tape, at.cursor, scratch)?;
-        Ok(self.weighed.insert((at.position, at.costs(mask)?)).1.clone())
+        let costs = at.costs(mask, self.left(at))?;
+        Ok(self.weighed.insert((at.position, costs)).1.clone())
     }
 
     /// Whether a token that leads to `next` fits. If so, the caller must accept it.
     pub fn admits(&mut self, at: &mut At, token: u32, next: &Cursor) -> Outcome<bool> {
         let left = self.left(at);
-        if next.phase == Phase::Stopped || at.known_costs().is_some_and(|costs| costs.peak <= left)
-        {
+        if next.phase == Phase::Stopped || at.is_known_to_fit(left) {
             return Ok(true);
         }
         let (closing, machine) = (at.closing(next)?, &at.automaton.machine);
@@ -216,10 +217,14 @@ impl Budget {
     /// The mask without the tokens that do not fit.
     pub fn narrow<'a>(&'a mut self, mut at: At<'a>, scratch: &'a mut Scratch) -> Outcome<Mask<'a>> {
         let (mask, left) = (at.automaton.mask(at.tape, at.cursor, scratch)?, self.left(&at));
-        if at.known_costs().is_some_and(|costs| costs.peak <= left) {
+        if at.is_known_to_fit(left) {
             return Ok(mask);
         }
-        let (costs, promised) = (self.costs(&mut at)?, self.promised(&mut at)?);
+        let costs = self.costs(&mut at)?;
+        if costs.peak <= left {
+            return Ok(mask);
+        }
+        let promised = self.promised(&mut at)?;
         let fits = |token: u32, cost: Cost| {
             cost.fits(left, promised.cost) || promised.tokens.first() == Some(token)
         };

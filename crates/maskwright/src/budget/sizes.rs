@@ -8,13 +8,14 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::scalars;
+use super::worst::GROWTH;
 use crate::bits;
 use crate::machine::{Menu, Roster, Span, Style, Thread, WORDS};
 use crate::meter::Outcome;
 use crate::number::Numerals;
 use crate::options::Whitespace;
-use crate::pattern::{Language, Words};
-use crate::shape::{ArrayRule, FormId, Key, Layout, NameId, ShapeId, Shapes, StringSet};
+use crate::pattern::{Language, UNBOUNDED, Words};
+use crate::shape::{ArrayRule, FormId, Key, Layout, NameId, ShapeId, Shapes, StringSet, Table};
 use crate::vocabulary::Tables;
 
 /// Room is kept for a number as long as a bound of up to this many bytes, and otherwise for this many.
@@ -28,7 +29,8 @@ const NEED: u32 = 8;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Size {
     pub least: u32,
-    /// What it takes beyond that to leave every enum, boolean and number a free choice.
+    /// What it takes beyond that to leave every enum, boolean and number a free choice, and for
+    /// unique items to differ.
     pub spare: u32,
 }
 
@@ -69,6 +71,8 @@ pub(super) struct Known {
     settled: HashMap<ShapeId, Smallest>,
     /// The tokens of each key, with its quotes.
     names: HashMap<NameId, u32>,
+    /// What is left of the objects that take a search, by the address of their layout.
+    rests: HashMap<(usize, Thread, u32), (Size, Option<u32>)>,
     /// The shapes whose estimates are still falling, in the order in which they were met.
     open: indexmap::IndexMap<ShapeId, Option<Smallest>, foldhash::fast::RandomState>,
 }
@@ -233,7 +237,19 @@ impl Sizer<'_> {
                 Ok((self.array(&rules[thread.choice as usize].1, count, &thread.marks)?, None))
             }
             Roster::Objects(objects) => {
-                self.object(&objects.choices[thread.choice as usize].layout, thread, count)
+                let layout = &objects.choices[thread.choice as usize].layout;
+                if thread.pending == FormId::EVERY {
+                    return self.object(layout, thread, count);
+                }
+                let Table { min, max, .. } = *layout.table;
+                let count = if max == UNBOUNDED { count.min(min) } else { count };
+                let key = (Arc::as_ptr(layout).addr(), thread.clone(), count);
+                if let Some(&rest) = self.known.rests.get(&key) {
+                    return Ok(rest);
+                }
+                let rest = self.object(layout, thread, count)?;
+                self.known.rests.insert(key, rest);
+                Ok(rest)
             }
         }
     }
@@ -247,6 +263,11 @@ impl Sizer<'_> {
         }
         if rule.min > alike {
             size = size.plus(self.size(rule.rest)?.plus(comma).times(rule.min - alike));
+        }
+        if rule.unique && rule.min > count.max(1) {
+            // The smallest value is there only once.
+            let widest = self.widest_item(rule)?.unwrap_or(0).saturating_add(GROWTH);
+            size.spare = size.spare.saturating_add(widest.saturating_mul(rule.min - count));
         }
         let mut barred = ShapeId::ALWAYS;
         for (contains, &found) in rule.contains.iter().zip(counts) {

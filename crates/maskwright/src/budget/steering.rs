@@ -156,6 +156,14 @@ impl Writer<'_> {
         })?;
         self.spare = self.spare.saturating_add(smallest.verdict.max(among).unwrap_or(0));
         self.owed = self.owed.max(smallest.size.least);
+        if shapes.len() > 1
+            && member != NONE
+            && machine.member(member).guarded
+            && level.count + ahead > 1
+            && let Some(text) = self.unused_value(shapes[tag as usize])?
+        {
+            return Ok(text);
+        }
         let text = smallest.text;
         self.aim();
         self.aims.extend(matches!(&*text, b"[" | b"{").then_some((level.depth + 1, tag)));

@@ -5,10 +5,10 @@ use super::sizes::Sizer;
 use crate::machine::Thread;
 use crate::meter::Outcome;
 use crate::pattern::Words;
-use crate::shape::{ArrayRule, Branch, FormId, ShapeId, StringSet};
+use crate::shape::{ArrayRule, Branch, FormId, Plan, ShapeId, StringSet};
 
 /// What a key or a scalar item may have to grow by to be new.
-const GROWTH: u32 = 8;
+pub(super) const GROWTH: u32 = 8;
 
 #[derive(Default)]
 pub(super) struct Worst {
@@ -34,18 +34,8 @@ fn generous(tokens: u32) -> u32 {
 impl Sizer<'_> {
     pub fn worst(&mut self, shape: ShapeId) -> Outcome<Worst> {
         let plan = self.shapes.plan(shape)?;
-        let mut worst =
-            Worst { scalar: self.smallest(shape)?.size.total().max(5), ..Worst::default() };
-        for numerals in &plan.numbers {
-            worst.scalar = worst.scalar.max(numerals.longest());
-        }
-        for &id in &plan.strings {
-            worst.scalar = worst.scalar.max(match self.shapes.string_set(id) {
-                StringSet::Listed(words) => 2 * self.longest_word(words),
-                StringSet::Matching(set) => longest_string(&set.language, &self.tables.escapes)
-                    .saturating_add(set.except.len() as u32),
-            });
-        }
+        let scalar = self.smallest(shape)?.size.total().max(self.widest_scalar(&plan));
+        let mut worst = Worst { scalar, ..Worst::default() };
         for &id in &plan.arrays {
             self.worst_array(&self.shapes.array_rule(id).clone(), &mut worst)?;
         }
@@ -53,6 +43,28 @@ impl Sizer<'_> {
             self.worst_object(branch, &mut worst)?;
         }
         Ok(worst)
+    }
+
+    fn widest_scalar(&self, plan: &Plan) -> u32 {
+        let strings = plan.strings.iter().map(|&id| match self.shapes.string_set(id) {
+            StringSet::Listed(words) => 2 * self.longest_word(words),
+            StringSet::Matching(set) => longest_string(&set.language, &self.tables.escapes)
+                .saturating_add(set.except.len() as u32),
+        });
+        strings.chain(plan.numbers.iter().map(|numerals| numerals.longest())).fold(5, u32::max)
+    }
+
+    /// The most tokens to finish any item, if all are scalars.
+    pub fn widest_item(&mut self, rule: &ArrayRule) -> Outcome<Option<u32>> {
+        let mut widest = 0;
+        for &item in rule.prefix.iter().chain([&rule.rest]) {
+            let plan = self.shapes.plan(item)?;
+            if !(plan.arrays.is_empty() && plan.objects.is_empty()) {
+                return Ok(None);
+            }
+            widest = widest.max(self.widest_scalar(&plan));
+        }
+        Ok(Some(widest))
     }
 
     /// The tokens of a comma, a colon, a quote and a bracket.
@@ -72,17 +84,17 @@ impl Sizer<'_> {
         let required =
             rule.contains.iter().fold(rule.min, |sum, contains| sum.saturating_add(contains.min));
         let is_picky = rule.unique || !rule.contains.is_empty();
-        let mut is_uncertain = !rule.contains.is_empty();
-        if required > 1 && is_picky {
-            (worst.copies, is_uncertain) = (worst.copies.max(required), true);
+        let is_uncertain =
+            !rule.contains.is_empty() || (rule.unique && self.widest_item(rule)?.is_none());
+        if required > 1 && is_uncertain {
+            worst.copies = worst.copies.max(required);
         }
         let mut rest = self.array(rule, 0, &rule.no_counts())?.total();
         for item in (0..=rule.horizon()).filter(|&at| at < rule.max).map(|at| rule.item(at)) {
             worst.inner.push(item);
             if rule.unique {
-                let (plan, size) = (self.shapes.plan(item)?, self.smallest(item)?.size.total());
-                is_uncertain |= !(plan.arrays.is_empty() && plan.objects.is_empty());
-                rest = rest.saturating_add(size).saturating_add(rule.min.saturating_add(GROWTH));
+                rest =
+                    rest.saturating_add(self.smallest(item)?.size.total()).saturating_add(GROWTH);
             }
         }
         worst.padded |= is_picky;

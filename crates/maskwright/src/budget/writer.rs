@@ -1,13 +1,18 @@
 //! Writes the pieces of a closing through the machine, and finds a way round where one is barred.
 
+use std::collections::VecDeque;
 use std::hash::BuildHasher;
 
 use super::around::Piece;
 use super::sizes::Sizer;
 use super::{At, Estimates, scalars};
-use crate::machine::{Cursor, Phase, Run};
+use crate::machine::{Cursor, Phase, Run, Tape};
 use crate::mask::Automaton;
 use crate::meter::Outcome;
+use crate::shape::ShapeId;
+
+/// How many values are tried for one that is unused.
+const TRIES: usize = 4096;
 
 pub(super) struct Writer<'a> {
     pub run: Run<'a>,
@@ -23,7 +28,7 @@ pub(super) struct Writer<'a> {
     pub improvised: bool,
     /// The bytes so far, and the most tokens that were seen to lie ahead.
     written: usize,
-    
+
     pub owed: u32,
     /// For the containers that the closing itself opened, their depth and the tag that each aims at.
     pub aims: Vec<(u32, u32)>,
@@ -41,7 +46,7 @@ impl<'a> Writer<'a> {
             spare: 0,
             improvised: false,
             written: 0,
-            
+
             owed: 0,
             aims: Vec::new(),
         }
@@ -89,6 +94,35 @@ impl<'a> Writer<'a> {
                 self.written += usize::from(next.is_some());
                 next.map(|next| self.cursor = next).is_some()
             })
+    }
+
+    /// A short value of `shape` that is not yet among the items. Improvising would find some new
+    /// value, but perhaps never one that `contains` counts.
+    pub fn unused_value(&mut self, shape: ShapeId) -> Outcome<Option<Vec<u8>>> {
+        self.improvised = true;
+        let (begin, mut tape) = (self.run.machine.begin_value(shape)?, Tape::default());
+        let (automaton, estimates) = (self.automaton, self.estimates);
+        let mut at = At { automaton, estimates, tape: &mut tape, cursor: &begin, position: 0 };
+        let mut starts = VecDeque::from([Vec::new()]);
+        for _ in 0..TRIES {
+            let Some(start) = starts.pop_front() else { break };
+            let mut value = Writer::new(&mut at, &begin);
+            value.write(&start);
+            for byte in value.run.candidates(&value.cursor) {
+                if starts.len() < TRIES && value.run.advance(&value.cursor, &[byte]).is_some() {
+                    starts.push_back([&start[..], &[byte]].concat());
+                }
+            }
+            while !value.run.is_accepting(&value.cursor) && value.advance()? {}
+            let mut trial = Run::new(self.run.machine, self.run.tape);
+            let ends = trial.feed(&self.cursor, &value.text).is_some_and(|mut end| {
+                end.phase != Phase::Number || trial.end_number(&mut end).is_some()
+            });
+            if trial.checked(ends && !trial.repeated)? {
+                return Ok(Some(value.text));
+            }
+        }
+        Ok(None)
     }
 
     /// Writes one byte where the shortest way is barred, best one after which nothing can repeat.

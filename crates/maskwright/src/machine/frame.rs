@@ -18,7 +18,7 @@ pub(crate) enum Roster {
 }
 
 /// How far one alternative of a roster has come. It can be completed.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Thread {
     pub choice: u32,
     /// What an object must still satisfy besides its layout.

@@ -37,7 +37,7 @@ use crate::escape::Escapes;
 use crate::intern::{Memo, lock};
 use crate::meter::Outcome;
 use crate::options::{Spelling, Whitespace};
-use crate::shape::Shapes;
+use crate::shape::{ShapeId, Shapes};
 
 /// Stands where an id is expected and there is none.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -123,6 +123,12 @@ impl Machine {
         } else {
             Cursor { phase: Phase::Outer, run: self.style.leading_space.into(), ..cursor }
         }
+    }
+
+    /// Where a document of just this shape would begin.
+    pub fn begin_value(&self, shape: ShapeId) -> Outcome<Cursor> {
+        let node = self.building(|shapes| self.start_of(shapes, &[shape]))?;
+        Ok(Cursor { phase: Phase::Begin, node, run: 0, ..self.begin() })
     }
 
     #[inline]

@@ -42,13 +42,20 @@ impl Cursor {
     }
 }
 
+impl Tape {
+    /// Whether an open container holds an unnamed key or a unique item.
+    pub fn remembers(&self, cursor: &Cursor) -> bool {
+        self.stack(cursor).any(|level| level.watched || level.unnamed)
+    }
+}
+
 impl Machine {
     /// Whether what the sequence has written so far could make something later a repeat.
     pub fn remembers(&self, tape: &Tape, cursor: &Cursor) -> bool {
         let in_unnamed = cursor.phase == Phase::Name
             && cursor.chars > 0
             && !self.menu(cursor).languages.is_empty();
-        in_unnamed || tape.stack(cursor).any(|level| level.watched || level.unnamed)
+        in_unnamed || tape.remembers(cursor)
     }
 }
 

@@ -273,11 +273,16 @@ impl<'r> Reader<'r> {
     ) -> Reading<ShapeId> {
         let (target, scope) = self.resolve(keyword, value, scope)?;
         self.referents.insert(address(value), target);
+        Ok(self.later(target, scope))
+    }
+
+    /// The shape of a schema that is read only once the one at hand has been, and so may contain it.
+    pub fn later(&mut self, target: &'r Value, scope: Scope<'r>) -> ShapeId {
         let key = (address(target), self.dynamic_context(&scope));
-        Ok(*self.aliases.entry(key).or_insert_with(|| {
+        *self.aliases.entry(key).or_insert_with(|| {
             let alias = self.shapes.alias();
             self.unread.push((alias, target, scope));
             alias
-        }))
+        })
     }
 }

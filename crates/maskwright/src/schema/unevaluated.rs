@@ -20,10 +20,13 @@ use crate::shape::{ArrayRule, Cases, Property, Rule, ShapeId, Table};
 const MOST_COMBINED: usize = 10;
 
 /// A subschema applied in place, and the shape under which its annotations count.
+#[derive(Clone)]
 struct Contributor<'r> {
     condition: ShapeId,
     keywords: Keywords<'r>,
     scope: Scope<'r>,
+    /// Whether a reference led here, perhaps out to a schema that is still being read.
+    referred: bool,
 }
 
 impl<'r> Reader<'r> {
@@ -38,35 +41,32 @@ impl<'r> Reader<'r> {
             condition: ShapeId::ALWAYS,
             keywords: keywords.clone(),
             scope: scope.clone(),
+            referred: false,
         }];
         let mut seen = foldhash::HashSet::default();
         for next in 0.. {
-            let Some(Contributor { condition, keywords, scope }) = found.get(next) else { break };
-            let (outer, keywords, scope) = (*condition, keywords.clone(), scope.clone());
+            let Some(outer) = found.get(next).cloned() else { break };
             self.spend(at, 1000)?;
             let mut inner = Vec::new();
-            for (keyword, value) in keywords.iter() {
+            for (keyword, value) in outer.keywords.iter() {
                 if let "$ref" | "$dynamicRef" | "$recursiveRef" = keyword {
-                    let (target, scope) = self.resolve(keyword, value, &scope)?;
-                    inner.push((ShapeId::ALWAYS, target, scope));
+                    let (target, scope) = self.resolve(keyword, value, &outer.scope)?;
+                    inner.push((ShapeId::ALWAYS, target, scope, true));
                     continue;
                 }
-                for (condition, schema) in self.applied(keyword, value, &keywords, &scope)? {
-                    inner.push((
-                        condition,
-                        schema,
-                        self.rescope(schema, &scope, false)?.unwrap_or_else(|| scope.clone()),
-                    ));
+                for (condition, schema) in self.applied(keyword, value, &outer)? {
+                    inner.push((condition, schema, self.scope_in(schema, &outer)?, outer.referred));
                 }
             }
             self.shapes.meter.charge(64 * inner.len());
-            for (condition, schema, scope) in inner {
-                let condition = self.shapes.both(outer, condition);
+            for (condition, schema, scope, referred) in inner {
+                let condition = self.shapes.both(outer.condition, condition);
                 if seen.insert((address(schema), self.dynamic_context(&scope), condition)) {
                     found.push(Contributor {
                         condition,
                         keywords: Keywords::of(schema, scope.dialect, |_, _| {}),
                         scope,
+                        referred,
                     });
                 }
             }
@@ -74,21 +74,36 @@ impl<'r> Reader<'r> {
         Ok(found)
     }
 
+    fn scope_in(&mut self, schema: &'r Value, within: &Contributor<'r>) -> Reading<Scope<'r>> {
+        Ok(self.rescope(schema, &within.scope, false)?.unwrap_or_else(|| within.scope.clone()))
+    }
+
+    /// The shape of one of a contributor's subschemas.
+    fn condition(&mut self, schema: &'r Value, within: &Contributor<'r>) -> Reading<ShapeId> {
+        if !(within.referred && schema.is_object()) {
+            return self.subschema(schema, &within.scope);
+        }
+        let scope = self.scope_in(schema, within)?;
+        Ok(self.later(schema, scope))
+    }
+
     /// The subschemas that one keyword applies in place, each with its condition.
     fn applied(
         &mut self,
         keyword: &str,
         value: &'r Value,
-        keywords: &Keywords<'r>,
-        scope: &Scope<'r>,
+        within: &Contributor<'r>,
     ) -> Reading<Vec<(ShapeId, &'r Value)>> {
+        let keywords = &within.keywords;
         Ok(match keyword {
             "allOf" => self.list(value)?.iter().map(|schema| (ShapeId::ALWAYS, schema)).collect(),
             "anyOf" | "oneOf" => {
-                self.subschemas(value, scope)?.into_iter().zip(self.list(value)?).collect()
+                let branches = self.list(value)?;
+                let branch = |schema| Ok((self.condition(schema, within)?, schema));
+                branches.iter().map(branch).collect::<Reading<_>>()?
             }
             "if" => {
-                let holds = self.subschema(value, scope)?;
+                let holds = self.condition(value, within)?;
                 let ways = [
                     (holds, Some(value)),
                     (holds, keywords.get("then")),
@@ -201,10 +216,9 @@ impl<'r> Reader<'r> {
         let value = self.subschema(schema, scope)?;
         let (mut lengths, mut contained, mut ways) =
             (vec![(ShapeId::ALWAYS, 0)], Vec::new(), Vec::new());
-        for (at, Contributor { condition, keywords, scope }) in
-            self.contributors(keywords, scope, schema)?.into_iter().enumerate()
-        {
-            let (prefix, rest) = positions(&keywords);
+        for (at, within) in self.contributors(keywords, scope, schema)?.iter().enumerate() {
+            let Contributor { condition, ref keywords, ref scope, .. } = *within;
+            let (prefix, rest) = positions(keywords);
             let length = prefix.and_then(Value::as_array).map_or(0, Vec::len);
             if condition == ShapeId::ALWAYS {
                 lengths[0].1 = lengths[0].1.max(length);
@@ -217,7 +231,7 @@ impl<'r> Reader<'r> {
             if let Some(contains) =
                 keywords.get("contains").filter(|_| scope.dialect.draft >= Draft::Draft202012)
             {
-                contained.push((condition, self.subschema(contains, &scope)?));
+                contained.push((condition, self.condition(contains, within)?));
             }
         }
         let certain = lengths[0].1;

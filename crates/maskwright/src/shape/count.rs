@@ -48,6 +48,10 @@ impl Shapes {
     /// Whether uniqueness leaves enough values for the items that an array must have, however the
     /// earlier ones are chosen. `None` if that depends on the choices, or cannot be told.
     pub(super) fn has_enough_values(&mut self, rule: &ArrayRule) -> Outcome<Option<bool>> {
+        self.has_enough_within(rule, DEPTH)
+    }
+
+    fn has_enough_within(&mut self, rule: &ArrayRule, depth: u8) -> Outcome<Option<bool>> {
         let wanted: u64 = rule.contains.iter().map(|contains| u64::from(contains.min)).sum();
         let (min, horizon) = (u64::from(rule.min), rule.horizon());
         if !rule.unique || (min < 2 && wanted == 0) {
@@ -59,10 +63,10 @@ impl Shapes {
             rule.contains.len() > 1 && wanted > rule.contains.len() as u64 && rule.max != UNBOUNDED;
         if alike && !crowded && rule.contains.iter().all(|contains| contains.max == UNBOUNDED) {
             // Every value that is used up counts towards the need that it could have met.
-            let mut enough = self.count(rule.rest, min.max(1), DEPTH)?.reaches(min);
+            let mut enough = self.count(rule.rest, min.max(1), depth)?.reaches(min);
             for contains in &rule.contains {
                 let (shape, needed) = (self.both(rule.rest, contains.shape), contains.min.into());
-                enough = match (enough, self.count(shape, needed, DEPTH)?.reaches(needed)) {
+                enough = match (enough, self.count(shape, needed, depth)?.reaches(needed)) {
                     (Some(false), _) | (_, Some(false)) => Some(false),
                     (a, b) => a.and(b),
                 };
@@ -85,7 +89,7 @@ impl Shapes {
             for &(other, copies) in &kinds {
                 takers += if shapes.may_overlap(shape, other, LEVELS)? { copies } else { 0 };
             }
-            Ok(shapes.count(shape, takers.min(length), DEPTH)?.least >= takers.min(length))
+            Ok(shapes.count(shape, takers.min(length), depth)?.least >= takers.min(length))
         })?;
         Ok(ample.then_some(true))
     }
@@ -114,7 +118,8 @@ impl Shapes {
             if total.least >= cap {
                 break;
             }
-            let tally = self.count_alternative(&alternative, cap, depth - 1)?;
+            let tally =
+                self.deeper(|shapes| shapes.count_alternative(&alternative, cap, depth - 1))?;
             if self.any(&counted, |shapes, other| {
                 shapes.cases_may_overlap(&alternative, other, LEVELS)
             })? {
@@ -148,10 +153,15 @@ impl Shapes {
         }
         if let Some(&id) = cases.arrays.first() {
             let rule = self.arrays[id].clone();
-            return if self.array_is_writable(id)? {
-                self.count_arrays(&rule, cap, depth)
-            } else {
-                Ok(Tally::default())
+            let enough = match self.can_finish(&rule, 0, &rule.no_counts())? {
+                true if rule.repeats => None,
+                true => self.has_enough_within(&rule, depth)?,
+                false => Some(false),
+            };
+            return match enough {
+                Some(true) => self.count_arrays(&rule, cap, depth),
+                Some(false) => Ok(Tally::default()),
+                None => Ok(Tally { least: 0, most: cap }),
             };
         }
         let Some(table) = self.witness(Arc::default(), cases.objects)? else {

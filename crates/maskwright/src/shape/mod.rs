@@ -9,6 +9,7 @@ mod array;
 mod cases;
 mod count;
 mod emptiness;
+mod extra_keys;
 mod form;
 mod layout;
 mod one_of;

@@ -4,9 +4,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::overlap::LEVELS;
 use super::solver::Problem;
-use super::{ArrayId, FormId, Layout, Property, Rule, ShapeId, Shapes, StringId, StringSet, Table};
+use super::{ArrayId, FormId, Layout, ShapeId, Shapes, StringId, StringSet, Table};
 use crate::error::Limit;
 use crate::meter::{Outcome, Refusal};
 use crate::number::Numerals;
@@ -14,7 +13,7 @@ use crate::options::ExtraKeys;
 use crate::pattern::Language;
 
 /// Beyond one for each choice of the longest union, how many branches may keep their own key order.
-const ORDERED_BRANCHES: usize = 64;
+pub(super) const ORDERED_BRANCHES: usize = 64;
 /// Into how many plain tables a branch is multiplied out, before searching it is the cheaper way.
 const PLAIN_BRANCHES: usize = 24;
 
@@ -191,71 +190,5 @@ impl Shapes {
         let layout = self.layout(&table, pending)?;
         self.hold(layout.bytes());
         Ok(Branch { layout: Arc::new(layout), pending })
-    }
-
-    /// Closes each branch to the keys that neither it nor a compatible branch mentions, if it can
-    /// be completed without them.
-    fn avoid_extra_keys(&mut self, problems: &[Problem]) -> Outcome<Vec<Problem>> {
-        let mut closed = Vec::new();
-        for problem in problems {
-            let mut offered: Vec<Property> = Vec::new();
-            for other in problems
-                .iter()
-                .take(ORDERED_BRANCHES)
-                .filter(|other| !Arc::ptr_eq(&other.table, &problem.table))
-            {
-                let form = self.table(Table::clone(&other.table));
-                if self.may_meet(&problem.table, form, LEVELS)? {
-                    offered.extend(
-                        other.table.properties.iter().filter(|property| property.rank.is_some()),
-                    );
-                }
-            }
-            let mut table = Table::clone(&problem.table);
-            let mut names = Vec::new();
-            for &choice in problem.clauses.iter().flatten() {
-                self.visit_tables(choice, |choice| {
-                    let wanted = choice
-                        .properties
-                        .iter()
-                        .filter(|property| property.required || property.rank.is_some());
-                    names.extend(wanted.map(|property| property.name));
-                    table.speaks |=
-                        choice.speaks || (choice.declares() && !choice.rules.is_empty());
-                });
-            }
-            table = self.naming(&table, names)?;
-            for Property { name, value, .. } in offered {
-                if table.property(name).is_none() {
-                    table =
-                        self.merge(&table, &Table::of(Property::mentioned(name, value, false)))?;
-                }
-            }
-            let narrowed = self
-                .without_extra_keys(&table)
-                .map(|table| Problem { table: Arc::new(table), ..problem.clone() });
-            closed.push(
-                match narrowed
-                    .map(|narrowed| self.assume(narrowed, FormId::EVERY))
-                    .transpose()?
-                    .flatten()
-                {
-                    Some(narrowed) if self.solve(narrowed.clone())?.is_some() => narrowed,
-                    _ => problem.clone(),
-                },
-            );
-        }
-        Ok(closed)
-    }
-
-    /// The table closed to keys that it does not mention, if the options ask for that.
-    pub(super) fn without_extra_keys(&mut self, table: &Table) -> Option<Table> {
-        if self.extra_keys == ExtraKeys::Allow || table.speaks || !table.declares() {
-            return None;
-        }
-        let ruled = self.or(table.rules.iter().map(|rule| rule.keys));
-        let mut closed = table.clone();
-        closed.rules.push(Rule { keys: self.not(ruled), value: ShapeId::NEVER });
-        Some(closed)
     }
 }
