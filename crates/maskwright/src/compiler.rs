@@ -12,13 +12,13 @@ use crate::matcher::{Matcher, Shared};
 use crate::meter::Refusal;
 use crate::options::{ExtraKeys, Options, Spelling};
 use crate::pattern::Patterns;
-
+use crate::spares::Spares;
 use crate::vocabulary::Vocabulary;
 
 /// About how many steps of an automaton a compilation spends on its patterns ahead of need, and a
 /// new compiler on each of the formats that most schemas use.
 const WARMING: usize = 500_000;
-const FORMAT_WARMING: usize = 4_000_000;
+const FORMAT_WARMING: usize = 14_000_000;
 const COMMON_FORMATS: [&str; 10] = [
     "date-time",
     "date",
@@ -38,12 +38,17 @@ const COMMON_FORMATS: [&str; 10] = [
 pub struct Compiler {
     sets: Arc<Sets>,
     patterns: Arc<Patterns>,
+    spares: Arc<Spares>,
 }
 
 impl Compiler {
     /// A compiler for `vocabulary`.
     pub fn new(vocabulary: Vocabulary) -> Self {
-        let compiler = Self { sets: Arc::new(Sets::new(vocabulary)), patterns: Arc::default() };
+        let compiler = Self {
+            sets: Arc::new(Sets::new(vocabulary)),
+            patterns: Arc::default(),
+            spares: Arc::default(),
+        };
         for format in COMMON_FORMATS {
             let (rule, options) =
                 (Rule::json_schema(format!(r#"{{"format": "{format}"}}"#)), Options::default());
@@ -63,7 +68,7 @@ impl Compiler {
 
     /// Roughly the memory that the shared caches hold.
     pub fn memory_bytes(&self) -> usize {
-        self.sets.bytes() + self.patterns.bytes()
+        self.sets.bytes() + self.patterns.bytes() + self.spares.bytes()
     }
 
     /// Compiles the text of a JSON Schema.
@@ -151,7 +156,10 @@ impl Compiler {
         let machine = Machine::new(shapes, graph, style)
             .map_err(|refusal| refusal.at("#".into(), &options.limits))?;
         let automaton = Automaton::new(machine, self.sets.clone(), options.limits);
-        Ok((Shared { automaton, estimates: Default::default() }, warnings))
+        Ok((
+            Shared { automaton, estimates: Default::default(), spares: self.spares.clone() },
+            warnings,
+        ))
     }
 }
 

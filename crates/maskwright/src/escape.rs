@@ -132,6 +132,18 @@ impl Pending {
         !matches!(self.stage, Stage::Clear | Stage::Two | Stage::Three | Stage::Four)
     }
 
+    /// The first byte of a character that is being written as itself.
+    #[inline]
+    pub fn first_byte(self) -> Option<u8> {
+        let (marker, len) = match self.stage {
+            Stage::Two => (0xC0, 2),
+            Stage::Three => (0xE0, 3),
+            Stage::Four => (0xF0, 4),
+            _ => return None,
+        };
+        Some(marker | (self.code >> (6 * (len - 1 - self.left))) as u8)
+    }
+
     /// A number that tells this from every other state.
     #[inline]
     pub fn bits(self) -> u32 {

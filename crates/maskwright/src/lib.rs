@@ -28,6 +28,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod batch;
 mod bits;
 mod budget;
 mod compiler;
@@ -44,13 +45,15 @@ mod options;
 mod pattern;
 mod schema;
 mod shape;
+mod spares;
 mod vocabulary;
 
+pub use batch::fill_masks;
 pub use compiler::{Compiler, Grammar};
 pub use compose::Rule;
 pub use error::{CompileError, Limit, MatchError, Warning, WarningKind};
 pub use mask::{Bitset, Mask};
-pub use matcher::{Matcher, fill_masks};
+pub use matcher::Matcher;
 pub use options::{Draft, ExtraKeys, Formats, KeyOrder, Limits, Options, Spelling, Whitespace};
 pub use schema::unwritable;
 pub use vocabulary::{Vocabulary, VocabularyError};

@@ -3,18 +3,15 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use crate::budget::{At, Budget, Estimates};
 use crate::error::MatchError;
 use crate::machine::{Cursor, Phase, Run, Tape};
-use crate::mask::{Automaton, Mask, Scratch};
+use crate::mask::{Automaton, Mask};
 use crate::meter::Outcome;
+use crate::spares::{Memory, Spares};
 
 /// The most bytes of forced text in one call.
 const FORCED_BYTES: usize = 1024;
-/// Rows that one thread fills in a run, since one row is too little work to hand over.
-const ROWS_TOGETHER: usize = 16;
 
 /// The state of one sequence. A call that fails leaves it as it was.
 ///
@@ -33,14 +30,10 @@ const ROWS_TOGETHER: usize = 16;
 /// assert!(matcher.is_accepting());
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-#[derive(Clone)]
 pub struct Matcher {
     shared: Arc<Shared>,
-    tape: Tape,
     cursor: Cursor,
-    /// The cursor before each token.
-    history: Vec<Cursor>,
-    scratch: Scratch,
+    memory: Memory,
     budget: Option<Box<Budget>>,
 }
 
@@ -48,6 +41,7 @@ pub struct Matcher {
 pub(crate) struct Shared {
     pub automaton: Automaton,
     pub estimates: Estimates,
+    pub spares: Arc<Spares>,
 }
 
 impl Shared {
@@ -65,15 +59,8 @@ impl Shared {
 
 impl Matcher {
     pub(crate) fn new(shared: Arc<Shared>) -> Self {
-        let (tape, history) = (Tape::default(), Vec::with_capacity(128));
-        Self {
-            cursor: shared.automaton.machine.begin(),
-            shared,
-            tape,
-            history,
-            scratch: Scratch::default(),
-            budget: None,
-        }
+        let (cursor, memory) = (shared.automaton.machine.begin(), shared.spares.take());
+        Self { shared, cursor, memory, budget: None }
     }
 
     /// Overwrites `row` with the mask of the next token: token `t` is bit `t % 32` of word `t / 32`,
@@ -98,13 +85,13 @@ impl Matcher {
     ///
     /// If a limit is reached.
     pub fn mask(&mut self) -> Result<Mask<'_>, MatchError> {
-        let at = self.shared.at(&mut self.tape, &self.cursor, &self.history);
+        let at = self.shared.at(&mut self.memory.tape, &self.cursor, &self.memory.history);
         if let Some(budget) = &mut self.budget
             && !budget.is_ample(&at)?
         {
-            return Ok(budget.narrow(at, &mut self.scratch)?);
+            return Ok(budget.narrow(at, &mut self.memory.scratch)?);
         }
-        Ok(at.automaton.mask(at.tape, at.cursor, &mut self.scratch)?)
+        Ok(at.automaton.mask(at.tape, at.cursor, &mut self.memory.scratch)?)
     }
 
     /// The mask as it would be without a budget. Sampling from it first, and from
@@ -115,7 +102,11 @@ impl Matcher {
     ///
     /// If a limit is reached.
     pub fn unbudgeted_mask(&mut self) -> Result<Mask<'_>, MatchError> {
-        Ok(self.shared.automaton.mask(&mut self.tape, &self.cursor, &mut self.scratch)?)
+        Ok(self.shared.automaton.mask(
+            &mut self.memory.tape,
+            &self.cursor,
+            &mut self.memory.scratch,
+        )?)
     }
 
     /// Moves past `token`.
@@ -124,11 +115,11 @@ impl Matcher {
     ///
     /// If the mask does not allow it, or a limit is reached.
     pub fn accept(&mut self, token: u32) -> Result<(), MatchError> {
-        self.history.push(self.cursor);
+        self.memory.history.push(self.cursor);
         match self.advance(token) {
             Ok(true) => Ok(()),
             refused => {
-                self.rewind(self.history.len() - 1);
+                self.rewind(self.memory.history.len() - 1);
                 Err(refused.map_or_else(MatchError::from, |_| MatchError::Rejected { token }))
             }
         }
@@ -137,7 +128,7 @@ impl Matcher {
     /// Moves the cursor, of which the history ends with a copy.
     #[inline]
     fn advance(&mut self, token: u32) -> Outcome<bool> {
-        let Self { shared, tape, cursor, history, budget, .. } = self;
+        let Self { shared, cursor, memory: Memory { tape, history, .. }, budget } = self;
         let allowed = shared.automaton.advance(tape, cursor, token)?;
         let (Some(budget), Some((before, earlier)), true) = (budget, history.split_last(), allowed)
         else {
@@ -155,7 +146,7 @@ impl Matcher {
 
     /// Whether the text so far is a whole valid document, so that a stop token is allowed.
     pub fn is_accepting(&self) -> bool {
-        self.shared.automaton.machine.is_accepting(&self.tape, &self.cursor)
+        self.shared.automaton.machine.is_accepting(&self.memory.tape, &self.cursor)
     }
 
     /// Whether a stop token has been accepted.
@@ -169,9 +160,9 @@ impl Matcher {
     ///
     /// If a limit is reached.
     pub fn validate(&mut self, draft: &[u32]) -> Result<usize, MatchError> {
-        let before = self.history.len();
+        let before = self.memory.history.len();
         let outcome = draft.iter().try_for_each(|&token| self.accept(token));
-        let accepted = self.history.len() - before;
+        let accepted = self.memory.history.len() - before;
         self.rewind(before);
         match outcome {
             Ok(()) | Err(MatchError::Rejected { .. }) => Ok(accepted),
@@ -185,7 +176,7 @@ impl Matcher {
     ///
     /// If fewer have been accepted.
     pub fn rollback(&mut self, tokens: usize) -> Result<(), MatchError> {
-        let accepted = self.history.len();
+        let accepted = self.memory.history.len();
         self.rewind(
             accepted
                 .checked_sub(tokens)
@@ -200,8 +191,8 @@ impl Matcher {
     }
 
     fn rewind(&mut self, position: usize) {
-        self.cursor = self.history.get(position).copied().unwrap_or(self.cursor);
-        self.history.truncate(position);
+        self.cursor = self.memory.history.get(position).copied().unwrap_or(self.cursor);
+        self.memory.history.truncate(position);
         self.budget = self.budget.take().and_then(|budget| budget.rewound(position));
     }
 
@@ -211,7 +202,7 @@ impl Matcher {
     ///
     /// If a limit is reached.
     pub fn forced_text(&mut self) -> Result<Vec<u8>, MatchError> {
-        let mut run = Run::new(&self.shared.automaton.machine, &mut self.tape);
+        let mut run = Run::new(&self.shared.automaton.machine, &mut self.memory.tape);
         let text = run.forced(self.cursor, FORCED_BYTES);
         Ok(run.checked(text)?)
     }
@@ -238,7 +229,7 @@ impl Matcher {
         let Some(pieces) = pieces.filter(|pieces| pieces.concat() == text.as_bytes()) else {
             return Ok(Vec::new());
         };
-        let mut run = Run::new(&self.shared.automaton.machine, &mut self.tape);
+        let mut run = Run::new(&self.shared.automaton.machine, &mut self.memory.tape);
         if let Some(end) = run.feed(&self.cursor, text.as_bytes()) {
             let (trie, mut rest) = (&vocabulary.0.inside.trie, text.as_bytes());
             let is_settled = |piece: &&&[u8]| {
@@ -264,7 +255,7 @@ impl Matcher {
     /// If the shortest ending that can be found needs more, or a limit is reached.
     pub fn set_budget(&mut self, tokens: usize) -> Result<(), MatchError> {
         self.budget = Some(Box::new(Budget::new(
-            self.shared.at(&mut self.tape, &self.cursor, &self.history),
+            self.shared.at(&mut self.memory.tape, &self.cursor, &self.memory.history),
             tokens,
         )?));
         Ok(())
@@ -280,7 +271,7 @@ impl Matcher {
         if self.is_finished() {
             return Ok(Vec::new());
         }
-        let at = self.shared.at(&mut self.tape, &self.cursor, &self.history);
+        let at = self.shared.at(&mut self.memory.tape, &self.cursor, &self.memory.history);
         Ok(at.ending(self.budget.as_deref())?)
     }
 
@@ -294,30 +285,30 @@ impl Matcher {
     }
 }
 
-/// Fills one row of `rows` for each matcher, in parallel. The rows are equally long.
-///
-/// # Errors
-///
-/// If `rows` does not divide into rows that are long enough, or a limit is reached.
-pub fn fill_masks<M: std::borrow::BorrowMut<Matcher> + Send>(
-    matchers: &mut [M],
-    rows: &mut [u32],
-) -> Result<(), MatchError> {
-    match rows.len().checked_div(matchers.len()) {
-        None if rows.is_empty() => Ok(()),
-        Some(width @ 1..) if width * matchers.len() == rows.len() => {
-            let pairs =
-                matchers.par_iter_mut().zip(rows.par_chunks_mut(width)).with_min_len(ROWS_TOGETHER);
-            pairs.try_for_each(|(matcher, row)| matcher.borrow_mut().fill_mask(row))
+impl Clone for Matcher {
+    fn clone(&self) -> Self {
+        let mut memory = self.shared.spares.take();
+        memory.tape.copy(&self.memory.tape, &self.cursor);
+        memory.history.clone_from(&self.memory.history);
+        Self {
+            shared: self.shared.clone(),
+            cursor: self.cursor,
+            memory,
+            budget: self.budget.clone(),
         }
-        _ => Err(MatchError::UnevenRows { words: rows.len(), rows: matchers.len() }),
+    }
+}
+
+impl Drop for Matcher {
+    fn drop(&mut self) {
+        self.shared.spares.keep(std::mem::take(&mut self.memory));
     }
 }
 
 impl fmt::Debug for Matcher {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Matcher")
-            .field("tokens", &self.history.len())
+            .field("tokens", &self.memory.history.len())
             .field("accepting", &self.is_accepting())
             .finish_non_exhaustive()
     }

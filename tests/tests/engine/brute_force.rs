@@ -125,13 +125,38 @@ fn wide_patterns_on_a_real_vocabulary() {
         (r#""format": "email""#, "first.last@example.org"),
     ];
     for (keywords, text) in cases {
-        let schema = format!(r#"{{"type": "string", {keywords}}}"#);
-        let mut matcher =
-            harness.compiler.json_schema(&schema, &Setup::default().options()).unwrap().matcher();
-        for &token in harness.encode(&format!("\"{text}\"")).unwrap().iter() {
-            compare(harness.vocabulary(), &mut matcher)
-                .unwrap_or_else(|error| panic!("{schema}: {error}"));
-            matcher.accept(token).unwrap();
+        along(harness, &format!(r#"{{"type": "string", {keywords}}}"#), &format!("\"{text}\""));
+    }
+}
+
+/// Each text passes states that share a memoised mask, or that a shortcut judges.
+#[test]
+fn numbers_and_repeats_along_chosen_texts() {
+    let cases = [
+        (r#""items": {"multipleOf": 0.01}"#, "[12.5,3.14,7.100,1.10000000000000000000]"),
+        (r#""items": {"multipleOf": 0.001, "maximum": 12.345}"#, "[3.25,12.25,12.344,0.001]"),
+        (r#""items": {"minimum": -180, "exclusiveMaximum": 180}"#, "[17.25,179.99,-180.0]"),
+        (r#""items": {"anyOf": [{"multipleOf": 0.1}, {"multipleOf": 0.025}]}"#, "[1.2,1.225]"),
+        (
+            r#""uniqueItems": true, "items": {"enum": ["a", "ab", "é", "è"]}"#,
+            r#"["ab","é","a","è"]"#,
+        ),
+        (r#""uniqueItems": true, "items": {"maxLength": 2}"#, r#"["é晴","é\n","é曇",10,1]"#),
+        (r#""propertyNames": {"maxLength": 2}"#, r#"{"é晴":1,"é曇":2,"é":3}"#),
+    ];
+    for harness in [&*SYNTHETIC].into_iter().chain(REAL.first().map(|real| &real.1)) {
+        for (keywords, text) in cases {
+            along(harness, &format!("{{{keywords}}}"), text);
         }
+    }
+}
+
+fn along(harness: &Harness, schema: &str, text: &str) {
+    let grammar = harness.compiler.json_schema(schema, &Setup::default().options()).unwrap();
+    let mut matcher = grammar.matcher();
+    for &token in harness.encode(text).unwrap().iter() {
+        compare(harness.vocabulary(), &mut matcher)
+            .unwrap_or_else(|error| panic!("{schema}: {error}"));
+        matcher.accept(token).unwrap();
     }
 }

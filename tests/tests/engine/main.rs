@@ -1,5 +1,6 @@
 //! Tests of the engine through its public API. They are one binary, so the tokenizers load once.
 
+mod allocations;
 mod baseline;
 mod brute_force;
 mod budget;

@@ -71,7 +71,8 @@ pub(super) struct Known {
     settled: HashMap<ShapeId, Smallest>,
     /// The tokens of each key, with its quotes.
     names: HashMap<NameId, u32>,
-    /// What is left of the objects that take a search, by the address of their layout.
+    /// By the address of a layout: its required slots, and what is left where that takes a search.
+    required: HashMap<usize, Arc<[(u32, Size)]>>,
     rests: HashMap<(usize, Thread, u32), (Size, Option<u32>)>,
     /// The shapes whose estimates are still falling, in the order in which they were met.
     open: indexmap::IndexMap<ShapeId, Option<Smallest>, foldhash::fast::RandomState>,
@@ -312,15 +313,9 @@ impl Sizer<'_> {
         };
         self.shapes.meter.spend(layout.slots.len())?;
         let (mut size, mut first, mut taken) = (Size::of(1), None, 0);
-        for (at, slot) in layout.slots.iter().enumerate().filter(|&(at, _)| !is_spent(at)) {
-            let property = completion.as_ref().and_then(|table| table.property(slot.name));
-            if slot.required || property.is_some_and(|property| property.required) {
-                size = size.plus(self.member(
-                    layout,
-                    Key::Slot(at as u32),
-                    property.map_or(slot.value, |property| property.value),
-                )?);
-                (first, taken) = (first.or(Some(at as u32)), taken + 1);
+        for &(at, member) in &*self.required(layout, completion.as_deref(), &thread.marks)? {
+            if !is_spent(at as usize) {
+                (size, first, taken) = (size.plus(member), first.or(Some(at)), taken + 1);
             }
         }
         for (table, want) in
@@ -346,6 +341,33 @@ impl Sizer<'_> {
             (size, first) = (size.plus(filler.times(missing)), None);
         }
         Ok((size, first))
+    }
+
+    /// The slots that an object needs, each with its size. Some may be `spent`.
+    fn required(
+        &mut self,
+        layout: &Layout,
+        completion: Option<&Table>,
+        spent: &[u32],
+    ) -> Outcome<Arc<[(u32, Size)]>> {
+        let is_fixed = completion.is_none() && self.known.open.is_empty();
+        let key = std::ptr::from_ref(layout).addr();
+        if let Some(required) = self.known.required.get(&key).filter(|_| is_fixed) {
+            return Ok(required.clone());
+        }
+        let mut required = Vec::new();
+        for (at, slot) in
+            (0..).zip(&layout.slots).filter(|&(at, _)| is_fixed || !bits::contains(spent, at))
+        {
+            let property = completion.and_then(|table| table.property(slot.name));
+            if slot.required || property.is_some_and(|property| property.required) {
+                let value = property.map_or(slot.value, |property| property.value);
+                required.push((at, self.member(layout, Key::Slot(at), value)?));
+            }
+        }
+        let required: Arc<[_]> = required.into();
+        self.known.required.extend(is_fixed.then(|| (key, required.clone())));
+        Ok(required)
     }
 
     fn member(&mut self, layout: &Layout, key: Key, value: ShapeId) -> Outcome<Size> {

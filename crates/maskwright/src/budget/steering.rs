@@ -156,7 +156,7 @@ impl Writer<'_> {
         })?;
         self.spare = self.spare.saturating_add(smallest.verdict.max(among).unwrap_or(0));
         self.owed = self.owed.max(smallest.size.least);
-        if shapes.len() > 1
+        if (shapes.len() > 1 || *smallest.text == *b"[")
             && member != NONE
             && machine.member(member).guarded
             && level.count + ahead > 1

@@ -13,6 +13,7 @@ use crate::shape::ShapeId;
 
 /// How many values are tried for one that is unused.
 const TRIES: usize = 4096;
+const DETOURS: usize = 200;
 
 pub(super) struct Writer<'a> {
     pub run: Run<'a>,
@@ -26,10 +27,15 @@ pub(super) struct Writer<'a> {
     pub spare: u32,
     /// Whether a piece among them was barred.
     pub improvised: bool,
-    /// The bytes so far, and the most tokens that were seen to lie ahead.
-    written: usize,
-
+    /// How many more bytes it may write.
+    room: usize,
+    /// How often it may yet be led deeper than it has been by a container that cannot close.
+    detours: usize,
+    deepest: u32,
+    /// The most tokens that were seen to lie ahead.
     pub owed: u32,
+    /// Whether it writes one value for another writer to try.
+    is_trial: bool,
     /// For the containers that the closing itself opened, their depth and the tag that each aims at.
     pub aims: Vec<(u32, u32)>,
 }
@@ -45,7 +51,10 @@ impl<'a> Writer<'a> {
             text: Vec::new(),
             spare: 0,
             improvised: false,
-            written: 0,
+            room: scalars::LONGEST,
+            detours: DETOURS,
+            deepest: 0,
+            is_trial: false,
 
             owed: 0,
             aims: Vec::new(),
@@ -60,7 +69,8 @@ impl<'a> Writer<'a> {
     pub fn advance(&mut self) -> Outcome<bool> {
         let moved = match self.next_piece()? {
             Piece::Text(piece) => {
-                self.written + piece.len().max(self.owed as usize) <= scalars::LONGEST
+                piece.len().max(self.owed as usize) <= self.room
+                    && self.detours > 0
                     && (self.write(&piece) || self.improvise(&piece))
             }
             Piece::Token(token) => {
@@ -91,22 +101,25 @@ impl<'a> Writer<'a> {
             && piece.iter().all(|&byte| {
                 let next = self.run.advance(&self.cursor, &[byte]);
                 self.text.extend(next.map(|_| byte));
-                self.written += usize::from(next.is_some());
+                self.room = self.room.saturating_sub(usize::from(next.is_some()));
                 next.map(|next| self.cursor = next).is_some()
             })
     }
 
     /// A short value of `shape` that is not yet among the items. Improvising would find some new
-    /// value, but perhaps never one that `contains` counts.
+    /// value, but perhaps never one that `contains` counts, or only by nesting without end.
     pub fn unused_value(&mut self, shape: ShapeId) -> Outcome<Option<Vec<u8>>> {
+        if self.is_trial {
+            return Ok(None);
+        }
         self.improvised = true;
-        let (begin, mut tape) = (self.run.machine.begin_value(shape)?, Tape::default());
+        let (begin, mut tape) = (self.run.machine.begin_value(shape)?, Tape::new());
         let (automaton, estimates) = (self.automaton, self.estimates);
         let mut at = At { automaton, estimates, tape: &mut tape, cursor: &begin, position: 0 };
         let mut starts = VecDeque::from([Vec::new()]);
         for _ in 0..TRIES {
             let Some(start) = starts.pop_front() else { break };
-            let mut value = Writer::new(&mut at, &begin);
+            let mut value = Writer { is_trial: true, detours: 8, ..Writer::new(&mut at, &begin) };
             value.write(&start);
             for byte in value.run.candidates(&value.cursor) {
                 if starts.len() < TRIES && value.run.advance(&value.cursor, &[byte]).is_some() {
@@ -114,6 +127,9 @@ impl<'a> Writer<'a> {
                 }
             }
             while !value.run.is_accepting(&value.cursor) && value.advance()? {}
+            if !value.run.is_accepting(&value.cursor) {
+                continue;
+            }
             let mut trial = Run::new(self.run.machine, self.run.tape);
             let ends = trial.feed(&self.cursor, &value.text).is_some_and(|mut end| {
                 end.phase != Phase::Number || trial.end_number(&mut end).is_some()
@@ -125,9 +141,19 @@ impl<'a> Writer<'a> {
         Ok(None)
     }
 
+    /// Whether no earlier call was made from as deep.
+    fn is_deepest(&mut self) -> bool {
+        let depth = self.run.tape.level(self.cursor.level).depth;
+        let is_deepest = depth > self.deepest;
+        self.deepest = self.deepest.max(depth);
+        is_deepest
+    }
+
     /// Writes one byte where the shortest way is barred, best one after which nothing can repeat.
     fn improvise(&mut self, barred: &[u8]) -> bool {
         self.improvised = true;
+        // A container that cannot close needs more members, and so may each of those.
+        self.detours -= usize::from(matches!(barred, b"]" | b"}") && self.is_deepest());
         let mut candidates = self.run.candidates(&self.cursor);
         // Where a number was wanted, as by `contains`, no run of strings would ever do.
         if barred.first().is_some_and(|byte| byte.is_ascii_digit() || *byte == b'-') {

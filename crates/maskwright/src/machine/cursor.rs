@@ -4,6 +4,7 @@
 //! cursor owns, so every earlier cursor of a sequence stays valid, and going back costs nothing.
 
 use super::ledger::{Digest, Ledger};
+use super::search::Search;
 use super::{NONE, Span};
 use crate::escape::Pending;
 use crate::number::Part;
@@ -129,22 +130,39 @@ pub(crate) struct Level {
     pub(super) digest: Digest,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Tape {
     levels: Vec<Level>,
     text: Vec<u8>,
     pub(super) ledger: Ledger,
-}
-
-impl Default for Tape {
-    fn default() -> Self {
-        let mut levels = Vec::with_capacity(64);
-        levels.push(Level { member: NONE, ..Level::default() });
-        Self { levels, text: Vec::with_capacity(512), ledger: Ledger::default() }
-    }
+    pub(super) search: Search,
 }
 
 impl Tape {
+    /// A tape with room for a short document.
+    pub fn new() -> Self {
+        let mut levels = Vec::with_capacity(64);
+        levels.push(Level { member: NONE, ..Level::default() });
+        Self { levels, text: Vec::with_capacity(512), ..Self::default() }
+    }
+
+    /// Takes what `cursor` owns of another tape, and keeps its own memory.
+    pub fn copy(&mut self, other: &Self, cursor: &Cursor) {
+        other.levels[..cursor.levels as usize].clone_into(&mut self.levels);
+        other.text[..cursor.text as usize].clone_into(&mut self.text);
+        self.ledger.copy(&other.ledger);
+    }
+
+    /// Forgets all that was written.
+    pub fn clear(&mut self) {
+        self.ledger.clear();
+    }
+
+    pub fn bytes(&self) -> usize {
+        let levels = self.levels.capacity() * size_of::<Level>();
+        levels + self.text.capacity() + self.ledger.bytes() + self.search.bytes()
+    }
+
     #[inline]
     pub fn level(&self, level: u32) -> &Level {
         &self.levels[level as usize]

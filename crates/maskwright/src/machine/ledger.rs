@@ -60,13 +60,27 @@ impl Digest {
 }
 
 /// A set that remembers its order of insertion. Each call names how many entries the caller owns.
-#[derive(Clone, Debug, Default)]
+#[derive(Debug, Default)]
 pub(super) struct Ledger {
     log: Vec<u64>,
     index: HashTable<u32>,
 }
 
 impl Ledger {
+    pub fn copy(&mut self, other: &Self) {
+        self.log.clone_from(&other.log);
+        self.index.clone_from(&other.index);
+    }
+
+    pub fn clear(&mut self) {
+        self.log.clear();
+        self.index.clear();
+    }
+
+    pub fn bytes(&self) -> usize {
+        8 * self.log.capacity() + self.index.allocation_size()
+    }
+
     #[inline]
     pub fn contains(&self, len: u32, hash: u64) -> bool {
         self.index.find(hash, |&at| self.log[at as usize] == hash).is_some_and(|&at| at < len)

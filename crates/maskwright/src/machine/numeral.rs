@@ -65,8 +65,11 @@ impl Run<'_> {
             (Typed::new(self.tape.text(cursor)), &self.machine.start(cursor.node).numbers);
         let alive =
             numbers.iter().filter(|(_, numerals)| numbers.len() == 1 || numerals.allows(&typed));
-        alive.map(|(_, numerals)| numerals.outlook(&typed)).fold(Outlook::default(), |a, b| {
-            Outlook { sure: a.sure.max(b.sure), possible: a.possible.max(b.possible) }
-        })
+        let either = |a: Outlook, b: Outlook| Outlook {
+            sure: a.sure.max(b.sure),
+            possible: a.possible.max(b.possible),
+            padded: a.padded.min(b.padded),
+        };
+        alive.map(|(_, numerals)| numerals.outlook(&typed)).reduce(either).unwrap_or_default()
     }
 }

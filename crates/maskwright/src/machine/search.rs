@@ -6,6 +6,7 @@ use super::{Cursor, Phase, Run};
 use crate::bits;
 use crate::error::Limit;
 use crate::meter::Refusal;
+use crate::number::{FAITHFUL_DIGITS, Part};
 use crate::options::Spelling;
 use crate::pattern::{Language, UNBOUNDED};
 
@@ -14,7 +15,20 @@ pub(crate) const PLENTY: u32 = 8;
 /// The most steps of one search.
 const STEPS: usize = 2_000_000;
 
-pub(crate) type Bytes = SmallVec<[u8; 32]>;
+pub(crate) type Bytes = SmallVec<[u8; 256]>;
+
+/// The memory of a search, which is empty between searches.
+#[derive(Debug, Default)]
+pub(super) struct Search {
+    stack: Vec<(Cursor, smallvec::IntoIter<[u8; 256]>)>,
+    seen: foldhash::HashSet<u64>,
+}
+
+impl Search {
+    pub fn bytes(&self) -> usize {
+        self.stack.capacity() * size_of::<(Cursor, Bytes)>() + 9 * self.seen.capacity()
+    }
+}
 
 impl Run<'_> {
     /// Every byte that the cursor takes and some that it does not, those that close things first.
@@ -83,7 +97,15 @@ impl Run<'_> {
             && menu.offers(if cursor.phase == Phase::Key { menu.all_words() } else { cursor.span })
     }
 
-    /// Whether so many strings can be written from here that one of them must be new.
+    /// Whether a number can go on in very many ways even after any `most` digits.
+    pub fn has_digits_to_spare(&self, cursor: &Cursor, most: u32) -> bool {
+        cursor.phase == Phase::Number
+            && cursor.part < Part::Mark
+            && self.tape.text(cursor).len() as u32 + most + PLENTY <= FAITHFUL_DIGITS as u32
+            && self.outlook(cursor).sure >= most + PLENTY
+    }
+
+    /// Whether so many strings or numbers can be written from here that one of them must be new.
     pub fn is_roomy(&self, cursor: &Cursor) -> bool {
         let roomy = |language: &Language, state, chars| {
             let facts = language.dfa.state(state);
@@ -96,9 +118,13 @@ impl Run<'_> {
                     && [b"abcdefgh", b"01234567", b"ABCDEFGH"].into_iter().any(loops))
         };
         match cursor.phase {
-            Phase::Value | Phase::Key => {
+            Phase::Colon | Phase::Value if self.machine.start(cursor.node).has_many_numbers() => {
+                true
+            }
+            Phase::Colon | Phase::Value | Phase::Key => {
                 self.machine.menu(cursor).languages.iter().any(|language| roomy(language, 0, 0))
             }
+            Phase::Number => self.has_digits_to_spare(cursor, 0),
             Phase::Text | Phase::Name => {
                 let mut alive = self.machine.alive(self.machine.menu(cursor), cursor);
                 // An unfinished character may lead away from where the room is.
@@ -118,13 +144,22 @@ impl Run<'_> {
     }
 
     fn finds_new(&mut self, cursor: &Cursor) -> bool {
-        let (mut seen, repeated) = (foldhash::HashSet::default(), self.repeated);
-        let mut stack = vec![(*cursor, self.candidates(cursor).into_iter())];
+        self.has_unused_word(cursor).unwrap_or_else(|| {
+            let (mut search, repeated) = (std::mem::take(&mut self.tape.search), self.repeated);
+            let found = self.search(cursor, &mut search);
+            search.stack.clear();
+            // Clearing takes as long as the largest search did.
+            search.seen.clear();
+            search.seen.shrink_to(1024);
+            (self.tape.search, self.repeated) = (search, repeated);
+            found
+        })
+    }
+
+    fn search(&mut self, cursor: &Cursor, Search { stack, seen }: &mut Search) -> bool {
+        stack.push((*cursor, self.candidates(cursor).into_iter()));
         for _ in 0..STEPS {
-            let Some((from, untried)) = stack.last_mut() else {
-                self.repeated = repeated;
-                return false;
-            };
+            let Some((from, untried)) = stack.last_mut() else { return false };
             let Some(byte) = untried.next() else {
                 stack.pop();
                 continue;
@@ -141,10 +176,14 @@ impl Run<'_> {
                 continue;
             }
             if !self.is_hot(&next) || self.is_roomy(&next) {
-                self.repeated = repeated;
                 return true;
-            } else if self.fingerprint(&next).is_none_or(|print| seen.insert(print)) {
-                stack.push((next, self.candidates(&next).into_iter()));
+            }
+            match self.has_unused_word(&next) {
+                Some(true) => return true,
+                None if self.fingerprint(&next).is_none_or(|print| seen.insert(print)) => {
+                    stack.push((next, self.candidates(&next).into_iter()));
+                }
+                _ => {}
             }
         }
         self.fault = Some(Refusal::Limit(Limit::Work));

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use super::{Lazy, Link, Machine, Menu, Signature, Tags};
+use super::{Lazy, Link, Machine, Menu, PLENTY, Signature, Tags};
 use crate::bits::Bits;
 use crate::meter::Outcome;
-use crate::number::Numerals;
+use crate::number::{Numerals, Typed};
 use crate::pattern::Words;
 use crate::shape::{Plan, ShapeId, Shapes, StringSet};
 
@@ -30,6 +30,16 @@ pub(crate) struct Start {
 }
 
 impl Start {
+    /// Whether the value can plainly be any of very many numbers.
+    pub(super) fn has_many_numbers(&self) -> bool {
+        self.numbers.iter().any(|(_, numerals)| {
+            [&b"1"[..], b"0.1", b"1.1"]
+                .into_iter()
+                .map(Typed::new)
+                .any(|typed| numerals.allows(&typed) && numerals.outlook(&typed).sure >= PLENTY)
+        })
+    }
+
     /// The tags of a string that is `word` of the menu, and in the languages `accepted`.
     pub(super) fn string_tags(&self, word: Option<u32>, accepted: &[u32]) -> Tags {
         let text = word.map(|word| self.menu.words.get(word as usize));

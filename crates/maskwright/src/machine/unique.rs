@@ -9,6 +9,7 @@ use super::cursor::Level;
 use super::ledger::{Digest, extended, mix};
 use super::{Cursor, Machine, Phase, Roster, Run, Tape};
 use crate::number::{Decimal, FAITHFUL_DIGITS, Part, Typed};
+use crate::pattern::DEAD;
 
 /// What an entry of the ledger is about.
 #[derive(Clone, Copy)]
@@ -196,19 +197,52 @@ impl Run<'_> {
         }
         let level = self.tape.level(cursor.level);
         let item = self.is_hot_item(cursor);
-        let seen = |place: u64| self.has_noted(cursor, place, cursor.hash);
         match cursor.phase {
-            Phase::Text => item && seen(Note::Text.at(level.path)),
+            Phase::Text | Phase::Name => self.is_hot_with(cursor, cursor.pending.first_byte()),
             Phase::Number => item && self.is_hot_number(cursor, level.path),
             Phase::Key => item || level.unnamed,
-            Phase::Name => {
-                (level.unnamed
-                    && !self.machine.menu(cursor).languages.is_empty()
-                    && seen(Note::Unnamed.at(level.origin)))
-                    || (item && seen(Note::Name.at(self.tape.level(level.parent).path)))
-            }
             _ => item,
         }
+    }
+
+    /// Whether a string is hot once `more` of its text has come.
+    #[inline]
+    pub fn is_hot_with(&self, cursor: &Cursor, more: Option<u8>) -> bool {
+        let (level, item) = (self.tape.level(cursor.level), self.is_hot_item(cursor));
+        let hash = more.map_or(cursor.hash, |byte| extended(cursor.hash, byte));
+        let seen = |place: u64| self.has_noted(cursor, place, hash);
+        if cursor.phase == Phase::Text {
+            return item && seen(Note::Text.at(level.path));
+        }
+        (level.unnamed
+            && !self.machine.menu(cursor).languages.is_empty()
+            && seen(Note::Unnamed.at(level.origin)))
+            || (item && seen(Note::Name.at(self.tape.level(level.parent).path)))
+    }
+
+    /// Where only listed words can finish a hot string, whether it can become new, if they alone tell.
+    pub(super) fn has_unused_word(&self, cursor: &Cursor) -> Option<bool> {
+        if cursor.phase != Phase::Text || cursor.states != DEAD || !cursor.pending.is_clear() {
+            return None;
+        }
+        let (menu, level) = (self.machine.menu(cursor), self.tape.level(cursor.level));
+        let member = self.machine.member(level.member);
+        let mut all_repeat = match self.machine.roster(member.roster) {
+            Roster::Arrays(rules) => {
+                member.ways.iter().all(|way| rules[way.thread.choice as usize].1.unique)
+            }
+            Roster::Objects(_) => false,
+        };
+        for word in cursor.span.range().filter(|&word| menu.offered.contains(word)) {
+            let rest = &menu.words.bytes_of(word)[cursor.span.len as usize..];
+            let hash = rest.iter().fold(cursor.hash, |hash, &byte| extended(hash, byte));
+            let digest = Digest::of(b'"', hash);
+            if !self.has_noted(cursor, Note::Whole.at(level.path), digest.rounded) {
+                return Some(true);
+            }
+            all_repeat &= self.has_noted(cursor, Note::Exact.at(level.origin), digest.exact);
+        }
+        all_repeat.then_some(false)
     }
 
     /// Whether the next token may make a repeat, or leave no other way. True may be mistaken.

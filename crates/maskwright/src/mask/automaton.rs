@@ -29,9 +29,19 @@ pub(crate) struct Scratch {
     removed: Vec<u32>,
 }
 
-impl Clone for Scratch {
-    fn clone(&self) -> Self {
-        Self::default()
+impl Scratch {
+    /// Lets go of all but its own memory.
+    pub fn clear(&mut self) {
+        self.draft.clear();
+        self.unkept = None;
+    }
+
+    pub fn bytes(&self) -> usize {
+        let Draft { common, own, suspects, followers, .. } = &self.draft;
+        [common, own, suspects, followers, &self.removed]
+            .iter()
+            .map(|list| 4 * list.capacity())
+            .sum()
     }
 }
 

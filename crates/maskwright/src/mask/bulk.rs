@@ -3,6 +3,7 @@
 
 use super::Sets;
 use crate::bits;
+use crate::vocabulary::Trie;
 
 const KIND: u32 = 28;
 
@@ -12,6 +13,8 @@ pub(super) enum Bulk {
     Blanks(u8),
     /// The tokens down to a depth below a node of the outside trie; with depth 0, all of them.
     Below(u32, u32),
+    /// The tokens below such a node that have only zeros past a depth.
+    Padded(u32, u32),
     /// What stays in a string that allows anything, by table, and whether escapes must be plain.
     Staying(u32, bool),
     /// Picks a table of strings, and is followed by the words of a set of its contents.
@@ -32,6 +35,7 @@ impl Bulk {
             Self::Staying(strings, plain) => 3 << KIND | strings << 1 | u32::from(plain),
             Self::Contents(strings) => 4 << KIND | strings,
             Self::Ending(node) => 5 << KIND | node,
+            Self::Padded(node, depth) => 6 << KIND | node << 4 | depth,
         }
     }
 
@@ -43,7 +47,8 @@ impl Bulk {
             2 => Self::Below(rest >> 4, rest & Self::DEPTH),
             3 => Self::Staying(rest >> 1, rest & 1 == 1),
             4 => Self::Contents(rest),
-            _ => Self::Ending(rest),
+            5 => Self::Ending(rest),
+            _ => Self::Padded(rest >> 4, rest & Self::DEPTH),
         })
     }
 }
@@ -59,17 +64,8 @@ pub(super) fn expanded(sets: &Sets, mut words: &[u32]) -> Vec<u32> {
             Some(Bulk::Below(node, 0)) => {
                 tokens.extend(&trie.subtree(node)[trie.own(node).len()..])
             }
-            Some(Bulk::Below(node, depth)) => {
-                let mut level = vec![node];
-                for _ in 0..depth {
-                    level = level
-                        .iter()
-                        .flat_map(|&node| trie.children(node))
-                        .map(|(_, child)| child)
-                        .collect();
-                    tokens.extend(level.iter().flat_map(|&node| trie.own(node)));
-                }
-            }
+            Some(Bulk::Below(node, depth)) => below(trie, node, depth, false, &mut tokens),
+            Some(Bulk::Padded(node, depth)) => below(trie, node, depth, true, &mut tokens),
             Some(Bulk::Staying(id, plain)) => tokens.extend(&sets.free(id, plain).tokens.listed),
             Some(Bulk::Contents(id)) => {
                 strings = tables.strings(id);
@@ -83,4 +79,12 @@ pub(super) fn expanded(sets: &Sets, mut words: &[u32]) -> Vec<u32> {
         }
     }
     tokens
+}
+
+fn below(trie: &Trie, node: u32, depth: u32, padded: bool, tokens: &mut Vec<u32>) {
+    for (_, child) in trie.children(node).filter(|&(byte, _)| depth > 0 || (padded && byte == b'0'))
+    {
+        tokens.extend(trie.own(child));
+        below(trie, child, depth.saturating_sub(1), padded, tokens);
+    }
 }

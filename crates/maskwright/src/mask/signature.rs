@@ -3,7 +3,7 @@
 use super::inside::finishing;
 use super::{Bitset, Sets};
 use crate::machine::{Cursor, Machine, NONE, Phase, Signature, Span, Tape};
-use crate::number::{Part, Typed};
+use crate::number::Typed;
 use crate::pattern::UNBOUNDED;
 use crate::vocabulary::Reach;
 
@@ -125,13 +125,10 @@ fn sign_number(
     let settled = !reach.exponents
         && (cursor.level > 0 || cursor.outer == NONE)
         && numbers.iter().all(|(_, numerals)| {
-            let most = numerals
-                .settled(&typed)
-                .map(|(whole, fraction)| if cursor.part <= Part::Whole { whole } else { fraction });
-            key.push(most.map_or(NONE, |most| {
-                u32::from(most).saturating_sub(typed.run()).min(reach.digits + 1)
-            }));
-            most.is_some() || !numerals.allows(&typed)
+            let more = numerals.settled(&typed);
+            let clamp = |digits: u32| digits.min(reach.digits + 1);
+            key.push(more.map_or(NONE, |[all, free]| clamp(all) << 16 | clamp(free)));
+            more.is_some() || !numerals.allows(&typed)
         });
     if settled {
         key[0] |= (cursor.part as u32) << 16;

@@ -2,7 +2,7 @@
 
 use super::{Mask, Sets};
 use crate::machine::{Cursor, PLENTY, Phase, Run};
-use crate::number::{FAITHFUL_DIGITS, Part};
+
 use crate::vocabulary::{Below, Strings, Trie};
 
 /// What a trie's items are.
@@ -72,7 +72,13 @@ impl Veto<'_, '_> {
         for (byte, child) in trie.children(node).filter(|&(byte, _)| {
             possible.is_none_or(|bytes| crate::bits::contains(&bytes, byte.into()))
         }) {
-            if matches!(items, Items::Staying) && byte == b'"' && cursor.pending.is_clear() {
+            let is_known = match byte {
+                _ if !in_text => false,
+                b'"' => matches!(items, Items::Staying),
+                b'\\' => false,
+                _ => viable && !self.run.is_hot_with(cursor, Some(byte)),
+            };
+            if is_known {
                 continue;
             }
             self.run.repeated = false;
@@ -97,7 +103,7 @@ impl Veto<'_, '_> {
             }
             (Items::Outside, _) => match outside.below[node as usize] {
                 Below::Strings(at) => self.inside(&outside.strings[at as usize], cursor),
-                Below::Digits(most) if self.has_digits_to_spare(cursor, most) => true,
+                Below::Digits(most) if self.run.has_digits_to_spare(cursor, most) => true,
                 _ => self.descend(trie, node, cursor, items),
             },
             _ => self.descend(trie, node, cursor, items),
@@ -107,14 +113,6 @@ impl Veto<'_, '_> {
             self.doubt(own, items);
         }
         viable
-    }
-
-    /// Whether a number can go on in very many ways even after any `most` digits.
-    fn has_digits_to_spare(&self, cursor: &Cursor, most: u32) -> bool {
-        cursor.phase == Phase::Number
-            && cursor.part < Part::Mark
-            && self.run.outlook(cursor).sure >= most + PLENTY
-            && self.run.tape.text(cursor).len() as u32 + most + PLENTY <= FAITHFUL_DIGITS as u32
     }
 
     fn inside(&mut self, strings: &Strings, cursor: &Cursor) -> bool {

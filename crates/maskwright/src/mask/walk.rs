@@ -165,6 +165,13 @@ impl Walk<'_, '_> {
                             (outlook.sure > 0).then(|| Bulk::Below(node, outlook.sure).word()),
                         );
                     }
+                    outlook
+                        if outlook.sure >= outlook.possible
+                            && outlook.sure <= Bulk::DEPTH
+                            && outlook.padded >= most =>
+                    {
+                        self.draft.common.push(Bulk::Padded(node, outlook.sure).word())
+                    }
                     _ => return false,
                 }
             }

@@ -5,6 +5,17 @@ use std::fmt::{self, Write};
 
 use smallvec::SmallVec;
 
+/// The text of a number, which a step can make without allocating. Writing to it cannot fail.
+#[derive(Default)]
+struct Text(SmallVec<[u8; 64]>);
+
+impl Write for Text {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.extend_from_slice(text.as_bytes());
+        Ok(())
+    }
+}
+
 /// Digit values, most significant first.
 pub(super) type Digits = SmallVec<[u8; 24]>;
 
@@ -49,7 +60,9 @@ impl Decimal {
     /// The shortest decimal that parses to `value`, or a number beyond every finite double.
     pub fn from_f64(value: f64) -> Self {
         if value.is_finite() {
-            Self::parse(&format!("{value:e}"))
+            let mut text = Text::default();
+            _ = write!(text, "{value:e}");
+            Self::parse(&String::from_utf8_lossy(&text.0))
         } else {
             Self::infinity(value < 0.0)
         }
@@ -98,12 +111,10 @@ impl Decimal {
 
     /// The nearest double.
     pub fn to_f64(&self) -> f64 {
-        let mut text = String::from(if self.negative { "-0." } else { "0." });
-        text.extend(self.digits.iter().map(|&digit| char::from(b'0' + digit)));
-        write!(text, "0e{}", self.magnitude)
-            .ok()
-            .and_then(|()| text.parse().ok())
-            .unwrap_or(f64::NAN)
+        let mut text = Text(SmallVec::from_slice(if self.negative { b"-0." } else { b"0." }));
+        text.0.extend(self.digits.iter().map(|&digit| b'0' + digit));
+        _ = write!(text, "0e{}", self.magnitude);
+        String::from_utf8_lossy(&text.0).parse().unwrap_or(f64::NAN)
     }
 
     /// The integer part of a number that is not negative, or `u32::MAX` if that is smaller.

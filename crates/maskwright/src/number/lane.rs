@@ -170,24 +170,35 @@ impl Lane {
     /// Looks at the cell of `digits` at `magnitude`. `None` if it holds no member; otherwise how
     /// many more digits, whatever they are, still leave one.
     pub fn cell(&self, negative: bool, digits: &[u8], magnitude: i32) -> Option<i32> {
+        if !self.is_interior(negative, digits, magnitude)? {
+            return Some(0);
+        }
+        let grid = self.grid(magnitude);
+        let unit = magnitude - digits.len() as i32;
+        let spare = unit - grid.ceiling() - if self.avoid.is_empty() { 0 } else { 2 };
+        (!self.avoids_all(grid) && (spare >= 0 || self.holds_multiple(digits, unit, grid)))
+            .then_some(spare.max(0))
+    }
+
+    /// Whether a cell holds no end of the interval that it meets. `None` if it meets none.
+    fn is_interior(&self, negative: bool, digits: &[u8], magnitude: i32) -> Option<bool> {
         let order = |end: &Decimal| {
             let padded = end.digits.iter().chain(std::iter::repeat(&0)).take(digits.len());
             end.magnitude.cmp(&magnitude).then_with(|| padded.cmp(digits))
         };
         let spans = self.spans(negative);
         let (low, high) = spans.get(spans.partition_point(|(_, high)| order(high).is_lt()))?;
-        let (low_order, grid) = (order(low), self.grid(magnitude));
-        if low_order.is_gt() {
-            return None;
-        }
+        let low_order = Some(order(low)).filter(|order| order.is_le())?;
         let starts_inside = low_order.is_eq() && low.digits.len() > digits.len();
-        if starts_inside || order(high).is_eq() {
-            return Some(0);
-        }
-        let unit = magnitude - digits.len() as i32;
-        let spare = unit - grid.ceiling() - if self.avoid.is_empty() { 0 } else { 2 };
-        (!self.avoids_all(grid) && (spare >= 0 || self.holds_multiple(digits, unit, grid)))
-            .then_some(spare.max(0))
+        Some(!(starts_inside || order(high).is_eq()))
+    }
+
+    /// If the members of a cell are all that has at most some number of further digits, that number.
+    pub fn free_digits(&self, negative: bool, digits: &[u8], magnitude: i32) -> Option<u32> {
+        let grid = self.grid(magnitude);
+        let is_decimal = self.avoid.is_empty() && grid == Step::power_of_ten(grid.exponent());
+        (is_decimal && self.is_interior(negative, digits, magnitude)?)
+            .then(|| (magnitude - digits.len() as i32 - grid.exponent()).max(0) as u32)
     }
 
     fn holds_multiple(&self, digits: &[u8], unit: i32, grid: Step) -> bool {

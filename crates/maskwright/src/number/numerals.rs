@@ -45,6 +45,8 @@ pub(crate) struct Outlook {
     pub sure: u32,
     /// Past this many only zeros can follow, and before the point not even those.
     pub possible: u32,
+    /// After the point, zeros can follow the sure digits up to this many in all.
+    pub padded: u32,
 }
 
 impl Numerals {
@@ -101,16 +103,20 @@ impl Numerals {
     pub fn outlook(&self, typed: &Typed) -> Outlook {
         match self {
             Self::Ruled(rules) if !rules.free && typed.part < Part::Mark => rules.outlook(typed),
-            _ => Outlook { sure: 0, possible: u32::MAX },
+            _ => Outlook { possible: u32::MAX, ..Outlook::default() },
         }
     }
 
-    /// If the digits so far no longer matter until an exponent, the most digits before and after
-    /// the point.
-    pub fn settled(&self, typed: &Typed) -> Option<(u16, u16)> {
+    /// If the digits so far no longer matter until an exponent, how many more their run may have,
+    /// and how many of those may be other than zeros.
+    pub fn settled(&self, typed: &Typed) -> Option<[u32; 2]> {
         let Self::Ruled(rules) = self else { return None };
-        if let Some(fraction) = rules.open_fraction(typed).filter(|_| typed.part < Part::Mark) {
-            return Some((rules.whole as u16, fraction as u16));
+        let most = if typed.part <= Part::Whole { rules.whole } else { rules.fraction };
+        let more = (most as u32).saturating_sub(typed.run());
+        if typed.part < Part::Mark && rules.open_fraction(typed).is_some() {
+            return Some([more; 2]).filter(|_| rules.allows(typed));
+        } else if let Some(free) = rules.free_digits(typed) {
+            return Some([more, free]).filter(|_| rules.allows(typed));
         }
         let size = typed.scaled(0);
         let past = |lane: &Lane| {
@@ -126,7 +132,7 @@ impl Numerals {
             Part::Point | Part::Fraction => past(&rules.pointed),
             _ => false,
         };
-        settled.then_some((rules.whole as u16, if integer { 0 } else { rules.fraction as u16 }))
+        settled.then_some([more; 2])
     }
 
     /// No spelling has more bytes.
@@ -230,6 +236,13 @@ impl Rules {
         is_open.then(|| if self.pointed.is_empty() { 0 } else { self.fraction })
     }
 
+    /// In a fraction that any digits can go on with up to a place, and then only zeros, how many.
+    fn free_digits(&self, typed: &Typed) -> Option<u32> {
+        let in_fraction = matches!(typed.part, Part::Point | Part::Fraction);
+        (in_fraction && !self.free && !typed.digits.is_empty())
+            .then(|| self.pointed.free_digits(typed.negative, &typed.digits, typed.magnitude()))?
+    }
+
     fn holds_zero(&self, lane: &Lane, typed: &Typed) -> bool {
         lane.zero && (!typed.negative || self.negative_zero)
     }
@@ -319,7 +332,7 @@ impl Rules {
         if let Some(fraction) = self.open_fraction(typed) {
             let more = (if typed.part == Part::Whole { self.whole } else { fraction } as u32)
                 .saturating_sub(typed.run());
-            return Outlook { sure: more, possible: more };
+            return Outlook { sure: more, possible: more, padded: 0 };
         }
         let (negative, digits) = (typed.negative, &typed.digits[..]);
         let mut outlook = Outlook::default();
@@ -336,6 +349,9 @@ impl Rules {
                     }
                 }
             }
+        } else if let Some(free) = self.free_digits(typed) {
+            let padded = (self.fraction - typed.fraction) as u32;
+            outlook = Outlook { sure: free, possible: free, padded };
         } else if typed.part >= Part::Point && !digits.is_empty() {
             if !self.pointed.is_exhausted(typed.magnitude(), -typed.fraction) {
                 outlook.sure =
