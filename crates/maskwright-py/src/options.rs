@@ -74,16 +74,8 @@ impl Options {
 fn read_limits(given: BTreeMap<String, usize>) -> PyResult<Limits> {
     let mut limits = Limits::default();
     for (name, value) in given {
-        let fields = [
-            ("schema_bytes", &mut limits.schema_bytes),
-            ("schema_depth", &mut limits.schema_depth),
-            ("pattern_states", &mut limits.pattern_states),
-            ("work", &mut limits.work),
-            ("output_depth", &mut limits.output_depth),
-            ("grammar_cache_bytes", &mut limits.grammar_cache_bytes),
-        ];
-        *named("a limit", &name, fields)? = value;
-    }
+        *named("a limit", &name, limits.by_name())? = value;
+}
     Ok(limits)
 }
 

@@ -42,23 +42,30 @@ pub struct Compiler {
 }
 
 impl Compiler {
+    /// How many bytes the shared caches of a [`new`](Self::new) compiler may grow by.
+    pub const CACHE_BYTES: usize = 128 << 20;
+
     /// A compiler for `vocabulary`.
     pub fn new(vocabulary: Vocabulary) -> Self {
-        let compiler = Self {
-            sets: Arc::new(Sets::new(vocabulary)),
-            patterns: Arc::default(),
-            spares: Arc::default(),
-        };
+        Self::with_cache_bytes(vocabulary, Self::CACHE_BYTES)
+    }
+
+    /// A compiler whose shared caches grow by at most about `bytes`. Masks are the same with any
+    /// amount; with less, more is worked out again.
+    pub fn with_cache_bytes(vocabulary: Vocabulary, bytes: usize) -> Self {
+        let (mut sets, mut patterns) = (Sets::new(vocabulary), Arc::new(Patterns::default()));
         for format in COMMON_FORMATS {
-            let (rule, options) =
-                (Rule::json_schema(format!(r#"{{"format": "{format}"}}"#)), Options::default());
+            let rule = Rule::json_schema(format!(r#"{{"format": "{format}"}}"#));
             if let Ok(built) =
-                Builder::build(&rule, compiler.vocabulary(), &options, &compiler.patterns)
+                Builder::build(&rule, &sets.vocabulary, &Options::default(), &patterns)
             {
-                compiler.sets.warm(&built.languages, FORMAT_WARMING);
+                sets.warm(&built.languages, FORMAT_WARMING);
             }
         }
-        compiler
+        let eighth = bytes / 8;
+        sets.pin(6 * eighth);
+        Arc::get_mut(&mut patterns).expect("no grammar is left").pin(eighth);
+        Self { sets: Arc::new(sets), patterns, spares: Arc::new(Spares::new(eighth)) }
     }
 
     /// The vocabulary that masks are over.
@@ -66,7 +73,7 @@ impl Compiler {
         &self.sets.vocabulary
     }
 
-    /// Roughly the memory that the shared caches hold.
+    /// Roughly the memory that the shared caches have grown by.
     pub fn memory_bytes(&self) -> usize {
         self.sets.bytes() + self.patterns.bytes() + self.spares.bytes()
     }

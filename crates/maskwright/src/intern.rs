@@ -111,18 +111,22 @@ impl<I: Into<usize>, T> Index<I> for Interner<I, T> {
     }
 }
 
-/// A cache that forgets everything when it outgrows its capacity. What matters comes back at once.
-pub(crate) struct Bounded<K, V> {
-    map: foldhash::HashMap<K, V>,
+/// A cache that knows its size. Its owner empties it when that is too large, since what matters
+/// comes back at once.
+pub(crate) struct Cache<K, V> {
+    map: indexmap::IndexMap<K, V, RandomState>,
     bytes: usize,
-    capacity: usize,
+    /// How many of the first entries are never forgotten.
+    pinned: usize,
 }
 
-impl<K: Hash + Eq, V> Bounded<K, V> {
-    pub fn new(capacity: usize) -> Self {
-        Self { map: Default::default(), bytes: 0, capacity }
+impl<K, V> Default for Cache<K, V> {
+    fn default() -> Self {
+        Self { map: Default::default(), bytes: 0, pinned: 0 }
     }
+}
 
+impl<K: Hash + Eq, V> Cache<K, V> {
     pub fn get<Q: Hash + Eq + ?Sized>(&self, key: &Q) -> Option<&V>
     where
         K: std::borrow::Borrow<Q>,
@@ -132,18 +136,34 @@ impl<K: Hash + Eq, V> Bounded<K, V> {
 
     /// `bytes` is what the key and the value point to.
     pub fn insert(&mut self, key: K, value: V, bytes: usize) {
-        let bytes = bytes + 2 * size_of::<(K, V)>();
-        if self.bytes + bytes > self.capacity {
-            *self = Self::new(self.capacity);
-        }
-        if bytes <= self.capacity {
-            self.bytes += bytes;
-            self.map.insert(key, value);
-        }
+        self.bytes += bytes + 2 * size_of::<(K, V)>() + 64;
+        self.map.insert(key, value);
+    }
+}
+
+/// What an owner does alike to caches of different types.
+pub(crate) trait Forget {
+    /// The bytes that [`forget`](Self::forget) would free.
+    fn bytes(&self) -> usize;
+    fn forget(&self);
+    /// Keeps the present entries for ever.
+    fn pin(&self);
+}
+
+impl<K, V> Forget for Mutex<Cache<K, V>> {
+    fn bytes(&self) -> usize {
+        lock(self).bytes
     }
 
-    pub fn bytes(&self) -> usize {
-        self.bytes
+    fn forget(&self) {
+        let cache = &mut *lock(self);
+        cache.map.truncate(cache.pinned);
+        cache.bytes = 0;
+    }
+
+    fn pin(&self) {
+        let cache = &mut *lock(self);
+        (cache.pinned, cache.bytes) = (cache.map.len(), 0);
     }
 }
 

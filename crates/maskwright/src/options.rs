@@ -96,6 +96,20 @@ pub struct Limits {
     pub grammar_cache_bytes: usize,
 }
 
+impl Limits {
+    /// Each limit under the name that errors give it, for setting limits from a configuration.
+    pub fn by_name(&mut self) -> [(&'static str, &mut usize); 6] {
+        [
+            ("schema_bytes", &mut self.schema_bytes),
+            ("schema_depth", &mut self.schema_depth),
+            ("pattern_states", &mut self.pattern_states),
+            ("work", &mut self.work),
+            ("output_depth", &mut self.output_depth),
+            ("grammar_cache_bytes", &mut self.grammar_cache_bytes),
+        ]
+    }
+}
+
 impl Default for Limits {
     fn default() -> Self {
         Self {

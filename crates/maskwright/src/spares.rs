@@ -6,8 +6,7 @@ use crate::intern::lock;
 use crate::machine::{Cursor, Tape};
 use crate::mask::Scratch;
 
-/// The most bytes that are kept, in all and of one matcher.
-const CAPACITY: usize = 16 << 20;
+/// The most bytes that are kept of one matcher.
 const LARGEST: usize = 2 << 20;
 
 /// What a sequence writes to as it goes.
@@ -25,12 +24,19 @@ impl Memory {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Spares(Mutex<(Vec<Memory>, usize)>);
+pub(crate) struct Spares {
+    /// With their bytes in all.
+    kept: Mutex<(Vec<Memory>, usize)>,
+    capacity: usize,
+}
 
 impl Spares {
+    pub fn new(capacity: usize) -> Self {
+        Self { kept: Mutex::default(), capacity }
+    }
+
     pub fn take(&self) -> Memory {
-        let (spares, bytes) = &mut *lock(&self.0);
+        let (spares, bytes) = &mut *lock(&self.kept);
         let spare = spares.pop().inspect(|spare| *bytes -= spare.bytes());
         spare.unwrap_or_else(|| Memory {
             tape: Tape::new(),
@@ -43,14 +49,14 @@ impl Spares {
         memory.tape.clear();
         memory.history.clear();
         memory.scratch.clear();
-        let ((spares, bytes), more) = (&mut *lock(&self.0), memory.bytes());
-        if more <= LARGEST && *bytes + more <= CAPACITY {
+        let ((spares, bytes), more) = (&mut *lock(&self.kept), memory.bytes());
+        if more <= LARGEST && *bytes + more <= self.capacity {
             *bytes += more;
             spares.push(memory);
         }
     }
 
     pub fn bytes(&self) -> usize {
-        lock(&self.0).1
+        lock(&self.kept).1
     }
 }

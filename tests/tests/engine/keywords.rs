@@ -157,3 +157,14 @@ fn an_extra_key_is_offered_where_only_that_ends_a_recursion() {
         r##"{"type": "object", "properties": {"a": {"$ref": "#"}, "b": {}}, "minProperties": 1}"##;
     check(ending, &options, &[r#"{"a":{"b":1}}"#], &[r#"{"a":{"x":1}}"#]);
 }
+
+#[test]
+fn a_rival_branch_s_key_is_offered_only_where_validity_needs_it() {
+    let options = Options::default().extra_keys(ExtraKeys::Avoid);
+    let result = r#"{"type": "object", "oneOf": [{"properties": {"Ok": {"type": "boolean"}}, "required": ["Ok"]},
+        {"properties": {"Err": {"type": "string"}, "code": {"type": "integer"}}, "required": ["Err"]}]}"#;
+    let junk = &[r#"{"Ok":true,"Err":1}"#, r#"{"Err":"","Ok":1}"#, r#"{"Ok":true,"code":""}"#];
+    check(result, &options, &[r#"{"Ok":true}"#, r#"{"Err":"","code":1}"#], junk);
+    let needed = r#"{"type": "object", "properties": {"a": {}}, "not": {"properties": {"b": {"type": "null"}}}}"#;
+    check(needed, &options, &[r#"{"b":1}"#], &[r#"{"b":1,"c":1}"#]);
+}

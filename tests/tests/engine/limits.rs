@@ -52,3 +52,20 @@ fn a_lowered_limit_is_named_with_its_value() {
         );
     }
 }
+
+#[test]
+fn the_shared_caches_keep_to_their_size_and_change_no_mask() {
+    const BYTES: usize = 100_000;
+    let small = maskwright::Compiler::with_cache_bytes(SYNTHETIC.vocabulary().clone(), BYTES);
+    for n in 0..200 {
+        let schema = format!(r#"{{"type": "string", "pattern": "^[a-z]+{n}(ab|c)*$"}}"#);
+        let [ours, theirs] = [&small, &SYNTHETIC.compiler].map(|compiler| {
+            let mut matcher = compiler.json_schema(&schema, &Options::default()).unwrap().matcher();
+            matcher.accept(SYNTHETIC.encode("\"").unwrap()[0]).unwrap();
+            let mut row = vec![0; compiler.vocabulary().mask_words()];
+            matcher.fill_mask(&mut row).map(|()| row)
+        });
+        assert_eq!(ours, theirs);
+        assert!(small.memory_bytes() <= BYTES);
+    }
+}

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use maskwright::{Draft, ExtraKeys, Formats, KeyOrder, Options, Spelling, Whitespace};
+use maskwright::{Draft, ExtraKeys, Formats, KeyOrder, Limits, Options, Spelling, Whitespace};
 
 use crate::document;
 use crate::failure::Failure;
@@ -52,6 +52,18 @@ pub struct EngineFlags {
     /// Another schema that `$ref` may name by this URI; may be repeated
     #[arg(long, value_name = "URI=FILE", value_parser = uri_and_file)]
     document: Vec<(String, PathBuf)>,
+    /// Changes a limit that an error names, such as work=200000000; may be repeated
+    #[arg(long, value_name = "NAME=VALUE", value_parser = name_and_value)]
+    limit: Vec<(usize, usize)>,
+}
+
+/// The limit's place among all, and its value.
+fn name_and_value(text: &str) -> Result<(usize, usize), String> {
+    let (name, value) = text.split_once('=').ok_or("write it as NAME=VALUE")?;
+    let names = Limits::default().by_name().map(|(name, _)| name);
+    let at = names.iter().position(|known| *known == name);
+    let at = at.ok_or_else(|| format!("the limits are {}", names.join(", ")))?;
+    Ok((at, value.parse().map_err(|_| "the value must be a whole number")?))
 }
 
 fn uri_and_file(text: &str) -> Result<(String, PathBuf), &'static str> {
@@ -67,7 +79,9 @@ impl EngineFlags {
 
     /// `defaults`, changed as the flags say.
     pub fn options(&self, defaults: Options) -> Result<Options, Failure> {
-        let mut options = defaults;
+        let mut limits = Limits::default();
+        self.limit.iter().for_each(|&(at, value)| *limits.by_name()[at].1 = value);
+        let mut options = defaults.limits(limits);
         options = self.whitespace.into_iter().fold(options, Options::whitespace);
         options = self.key_order.into_iter().fold(options, Options::key_order);
         options = self.spelling.into_iter().fold(options, Options::spelling);

@@ -116,3 +116,11 @@ fn completions_know_every_command() {
         assert!(["probe", "deny-warnings", "whitespace"].iter().all(|word| script.contains(word)));
     }
 }
+
+#[test]
+fn a_limit_can_be_set_by_its_name() {
+    let check = |limit| run(&["check", "-", "--limit", limit], r#"{"pattern": "^ab*c(de)+f"}"#);
+    assert_eq!(check("pattern_states=100").code, 0);
+    assert!(check("pattern_states=2").stdout.contains("pattern_states (2)"));
+    assert!(check("time=2").stderr.contains("the limits are schema_bytes,"));
+}

@@ -1,6 +1,6 @@
 //! The token sets that all grammars of one compiler share.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, Mutex};
 
 use super::stay::{Place, Stay};
@@ -8,12 +8,10 @@ use super::wide::{Branch, Sorted};
 use super::{Bitset, bulk};
 use crate::bits;
 use crate::escape::Pending;
-use crate::intern::{Bounded, lock};
+use crate::intern::{Cache, Forget, lock};
 use crate::pattern::{Language, UNBOUNDED, Window};
 use crate::vocabulary::{Strings, Symbols, Tables, Vocabulary, each};
 
-/// The capacity of each cache, in bytes.
-const CAPACITY: usize = 32 << 20;
 /// More tokens than this are kept as a bitset.
 pub(super) const LISTED: usize = 100;
 /// Rooms up to this have a ready bitset.
@@ -57,7 +55,7 @@ pub(super) enum Position {
     Later,
 }
 
-type Cache<K, V> = Mutex<Bounded<K, Arc<V>>>;
+type Shared<K, V> = Mutex<Cache<K, Arc<V>>>;
 
 pub(crate) struct Sets {
     pub vocabulary: Vocabulary,
@@ -66,31 +64,31 @@ pub(crate) struct Sets {
     /// ones, and for all tokens by the room that is left.
     free: Vec<[Arc<Stay>; 2]>,
     by_room: Vec<Arc<Stay>>,
-    stays: Cache<StayKey, Stay>,
-    sorted: Cache<Vec<Branch>, Sorted>,
-    classes: Cache<(Position, Symbols), [u32]>,
+    stays: Shared<StayKey, Stay>,
+    sorted: Shared<Vec<Branch>, Sorted>,
+    classes: Shared<(Position, Symbols), [u32]>,
     /// By the hash of their words.
-    bitsets: Cache<u64, Bitset>,
+    bitsets: Shared<u64, Bitset>,
     /// By a list of tokens and names, followed by the ids of bitsets.
-    unions: Cache<Box<[u32]>, Tokens>,
+    unions: Shared<Box<[u32]>, Tokens>,
+    /// The bytes past which all of those are emptied together.
+    capacity: usize,
 }
 
 impl Sets {
     pub fn new(vocabulary: Vocabulary) -> Self {
-        fn cache<K: std::hash::Hash + Eq, V: ?Sized>() -> Cache<K, V> {
-            Mutex::new(Bounded::new(CAPACITY))
-        }
         let (any, free, by_room) = (Language::any(), Vec::new(), Vec::new());
         let mut sets = Self {
             vocabulary,
             any,
             free,
             by_room,
-            stays: cache(),
-            sorted: cache(),
-            classes: cache(),
-            bitsets: cache(),
-            unions: cache(),
+            stays: Mutex::default(),
+            sorted: Mutex::default(),
+            classes: Mutex::default(),
+            bitsets: Mutex::default(),
+            unions: Mutex::default(),
+            capacity: usize::MAX,
         };
         let free = |strings, room, pending, plain| {
             sets.cached(
@@ -195,7 +193,8 @@ impl Sets {
             return stay.clone();
         }
         let stay = Arc::new(Stay::new(self, strings, place, work));
-        lock(&self.stays).insert(
+        self.keep(
+            &self.stays,
             key,
             stay.clone(),
             size_of::<Stay>() + stay.tokens.bytes(2) + 4 * stay.leavers.capacity(),
@@ -208,7 +207,8 @@ impl Sets {
     }
 
     pub(super) fn set_warm(&self, language: &Language, plain: bool) {
-        lock(&self.stays).insert(
+        self.keep(
+            &self.stays,
             StayKey::Warm(language.dfa.id, language.bounds(), plain),
             self.free[0][0].clone(),
             0,
@@ -221,19 +221,18 @@ impl Sets {
         }
         let sorted = Arc::new(Sorted::new(self, &branches, work));
         let bytes = size_of_val(&*branches) + sorted.sure.bytes(2) + 4 * sorted.doubtful.capacity();
-        lock(&self.sorted).insert(branches, sorted.clone(), bytes);
+        self.keep(&self.sorted, branches, sorted.clone(), bytes);
         sorted
     }
 
     /// One bitset for equal words, which keeps the sets in use few enough for a processor's cache.
     pub fn interned(&self, words: Vec<u32>) -> Arc<Bitset> {
         let hash = foldhash::fast::FixedState::default().hash_one(&words);
-        let mut bitsets = lock(&self.bitsets);
-        if let Some(known) = bitsets.get(&hash).filter(|known| known.words() == words) {
+        if let Some(known) = lock(&self.bitsets).get(&hash).filter(|known| known.words() == words) {
             return known.clone();
         }
         let bitset = Arc::new(Bitset::new(words));
-        bitsets.insert(hash, bitset.clone(), size_of_val(bitset.words()));
+        self.keep(&self.bitsets, hash, bitset.clone(), size_of_val(bitset.words()));
         bitset
     }
 
@@ -268,7 +267,8 @@ impl Sets {
                     listed: Vec::new(),
                 },
             });
-            lock(&self.unions).insert(
+            self.keep(
+                &self.unions,
                 words[..].into(),
                 union.clone(),
                 union.bytes(2) + 4 * words.len(),
@@ -312,14 +312,35 @@ impl Sets {
             *work += words.len() / 24;
         }
         let words: Arc<[u32]> = words.into();
-        lock(&self.classes).insert((position, symbols), words.clone(), size_of_val(&*words));
+        self.keep(&self.classes, (position, symbols), words.clone(), size_of_val(&*words));
         words
     }
 
-    /// Roughly the memory held. A bitset that two caches share counts twice.
+    fn caches(&self) -> [&dyn Forget; 5] {
+        [&self.stays, &self.sorted, &self.classes, &self.bitsets, &self.unions]
+    }
+
+    fn keep<K: Hash + Eq, V: ?Sized>(
+        &self,
+        cache: &Shared<K, V>,
+        key: K,
+        value: Arc<V>,
+        bytes: usize,
+    ) {
+        lock(cache).insert(key, value, bytes);
+        if self.bytes() > self.capacity {
+            self.caches().into_iter().for_each(Forget::forget);
+        }
+    }
+
+    /// Keeps the sets so far for ever, and up to `capacity` bytes of later ones.
+    pub fn pin(&mut self, capacity: usize) {
+        self.caches().into_iter().for_each(Forget::pin);
+        self.capacity = capacity;
+    }
+
+    /// Roughly the memory of the sets that are not pinned. A bitset that two caches share counts twice.
     pub fn bytes(&self) -> usize {
-        let by_states =
-            lock(&self.stays).bytes() + lock(&self.sorted).bytes() + lock(&self.classes).bytes();
-        by_states + lock(&self.bitsets).bytes() + lock(&self.unions).bytes()
+        self.caches().into_iter().map(Forget::bytes).sum()
     }
 }

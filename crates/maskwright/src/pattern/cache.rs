@@ -9,10 +9,8 @@ use super::dfa::{Dfa, UNBOUNDED};
 use super::ecma::{self, Boundary};
 use super::language::Language;
 use super::words::Words;
-use crate::intern::{Bounded, lock};
+use crate::intern::{Cache, Forget, lock};
 use crate::meter::{Meter, Outcome, Refusal};
-
-const CAPACITY_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Operation {
@@ -30,15 +28,24 @@ enum Key {
 /// An automaton, and the bounds on length that were lifted out of it.
 type Compiled = (Arc<Dfa>, u32, u32);
 
-pub(crate) struct Patterns(Mutex<Bounded<Key, Compiled>>);
+pub(crate) struct Patterns {
+    cache: Mutex<Cache<Key, Compiled>>,
+    capacity: usize,
+}
 
 impl Default for Patterns {
     fn default() -> Self {
-        Self(Mutex::new(Bounded::new(CAPACITY_BYTES)))
+        Self { cache: Mutex::default(), capacity: usize::MAX }
     }
 }
 
 impl Patterns {
+    /// Keeps the automata so far for ever, and up to `capacity` bytes of later ones.
+    pub fn pin(&mut self, capacity: usize) {
+        self.cache.pin();
+        self.capacity = capacity;
+    }
+
     /// The strings in which an ECMA-262 pattern finds a match, unless there are none.
     pub fn search(&self, pattern: &str, meter: &mut Meter) -> Outcome<Option<Language>> {
         self.search_with(pattern, Boundary::Ascii, meter)
@@ -105,7 +112,7 @@ impl Patterns {
 
     /// The lock is not held while building, so a heavy pattern stalls nobody.
     fn cached(&self, key: Key, build: impl FnOnce() -> Outcome<Compiled>) -> Outcome<Compiled> {
-        if let Some(compiled) = lock(&self.0).get(&key) {
+        if let Some(compiled) = lock(&self.cache).get(&key) {
             return Ok(compiled.clone());
         }
         let mut compiled = build()?;
@@ -113,12 +120,15 @@ impl Patterns {
             compiled.0 = Dfa::any().clone();
         }
         let text = if let Key::Pattern(text, _) | Key::Whole(text) = &key { text.len() } else { 0 };
-        lock(&self.0).insert(key, compiled.clone(), text + compiled.0.bytes());
+        lock(&self.cache).insert(key, compiled.clone(), text + compiled.0.bytes());
+        if self.bytes() > self.capacity {
+            self.cache.forget();
+        }
         Ok(compiled)
     }
 
     pub fn bytes(&self) -> usize {
-        lock(&self.0).bytes()
+        self.cache.bytes()
     }
 }
 

@@ -167,7 +167,7 @@ impl Shapes {
         let Some(table) = self.witness(Arc::default(), cases.objects)? else {
             return Ok(Tally::default());
         };
-        let closed = self.without_extra_keys(&table).map(Arc::new);
+        let closed = self.without_extra_keys(&table)?.map(Arc::new);
         let tally = self.count_objects(closed.as_ref().unwrap_or(&table), cap, depth)?;
         let whole = closed.is_none() && self.as_table(cases.objects).is_some();
         Ok(Tally { least: tally.least.max(1), most: if whole { tally.most } else { cap } })
