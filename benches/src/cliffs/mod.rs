@@ -37,7 +37,7 @@ pub fn features() -> Vec<Cliff> {
     let mut cliffs = vec![records("plain records", 200)];
     cliffs.extend(unique_items());
     cliffs.extend([overlapping_one_of(), any_key_order(), free_keys("free keys", 1000)]);
-    cliffs.extend([patterned_keys(), large_enum(), optional_properties()]);
+    cliffs.extend([patterned_keys(), large_enum(), optional_properties(), tags(), prices()]);
     cliffs.push(long_string("maxLength 1,000,000", 5000));
     cliffs.extend(nesting());
     cliffs.extend(non_ascii());
@@ -119,6 +119,25 @@ fn unique_items() -> [Cliff; 4] {
             array(text.shuffled(&names).into_iter().map(quoted)),
         ),
     ]
+}
+
+/// Short sets of strings that have a longest length, and so could run out of new values.
+fn tags() -> Cliff {
+    let mut text = Text::new();
+    let schema = list_of(set_of(json!({"type": "string", "maxLength": 30})));
+    cliff(
+        "uniqueItems, maxLength",
+        schema,
+        array((0..100).map(|_| array(text.names(4).iter().map(quoted)))),
+    )
+}
+
+fn prices() -> Cliff {
+    let Text(rng) = &mut Text::new();
+    let schema =
+        list_of(json!({"type": "number", "multipleOf": 0.01, "minimum": 0, "maximum": 100_000}));
+    let price = |_| format!("{}.{:02}", rng.u32(..5000), rng.u32(..100));
+    cliff("multipleOf 0.01", schema, array((0..200).map(price)))
 }
 
 /// Open objects with no discriminator: only a late key tells which branch holds.

@@ -75,7 +75,7 @@ fn read_limits(given: BTreeMap<String, usize>) -> PyResult<Limits> {
     let mut limits = Limits::default();
     for (name, value) in given {
         *named("a limit", &name, limits.by_name())? = value;
-}
+    }
     Ok(limits)
 }
 

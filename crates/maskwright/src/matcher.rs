@@ -47,6 +47,7 @@ pub(crate) struct Shared {
 impl Shared {
     #[inline]
     fn at<'a>(&'a self, tape: &'a mut Tape, cursor: &'a Cursor, history: &[Cursor]) -> At<'a> {
+        tape.work = 0;
         At {
             automaton: &self.automaton,
             estimates: &self.estimates,

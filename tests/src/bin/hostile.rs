@@ -1,4 +1,4 @@
-//! Prints what each hostile schema costs, from its text to the first mask or the refusal.
+//! Prints what each hostile schema costs, from its text to the first mask and a budget, or to the refusal.
 
 use std::time::Instant;
 
@@ -28,10 +28,11 @@ fn main() -> Result<()> {
     let mut row = vec![0; harness.vocabulary().mask_words()];
     let start = Instant::now();
     let outcome = match harness.compiler.json_schema(&schema, &Options::default()) {
-        Ok(grammar) => grammar
-            .matcher()
-            .fill_mask(&mut row)
-            .map_or_else(|error| error.to_string(), |()| "works".into()),
+        Ok(grammar) => {
+            let mut matcher = grammar.matcher();
+            let filled = matcher.fill_mask(&mut row).and_then(|()| matcher.set_budget(1000));
+            filled.map_or_else(|error| format!("compiles, then {error}"), |()| "works".into())
+        }
         Err(error) => error.to_string(),
     };
     let (time, peak) = (start.elapsed().as_millis(), peak_megabytes()?);

@@ -1,7 +1,7 @@
 //! A token budget: it always closes, changes nothing while it is ample, and cuts free text first.
 
 use anyhow::{Context, Result, ensure};
-use maskwright::{MatchError, Matcher, Options};
+use maskwright::{Limit, Limits, MatchError, Matcher, Options};
 use maskwright_tests::corpus::{Case, read_cases, sample};
 use maskwright_tests::data::Data;
 use maskwright_tests::harness::Harness;
@@ -217,14 +217,34 @@ fn rollback_gives_tokens_back_and_reset_keeps_a_budget_from_the_start() {
 
 #[test]
 fn many_unique_items_have_a_closing() {
-    for items in [r#"{"type": "integer"}"#, r#"{"type": "string"}"#] {
+    let cases = [
+        (r#"{"type": "integer"}"#, 3000),
+        (r#"{"type": "string"}"#, 3000),
+        (r#"{"type": "string", "format": "date"}"#, 300),
+        (r#"{"type": "integer", "multipleOf": 123456789}"#, 20),
+        (r#"{"type": "number", "minimum": 0, "maximum": 1, "multipleOf": 0.5}"#, 3),
+    ];
+    for (items, count) in cases {
         let schema = format!(
-            r#"{{"type": "array", "items": {items}, "minItems": 300, "uniqueItems": true}}"#
+            r#"{{"type": "array", "items": {items}, "minItems": {count}, "uniqueItems": true}}"#
         );
         let mut matcher =
             SYNTHETIC.compiler.json_schema(&schema, &Options::default()).unwrap().matcher();
-        assert!((300..2400).contains(&needed(&mut matcher)), "{items}");
+        let Err(MatchError::BudgetTooSmall { needed, .. }) = matcher.set_budget(0) else {
+            panic!("{items}")
+        };
+        assert!((count..12 * count).contains(&needed), "{items}");
     }
+}
+
+#[test]
+fn a_closing_that_costs_too_much_names_the_limit() {
+    let schema = r#"{"type": "array", "minItems": 5000, "uniqueItems": true, "items": {"type": "array", "items": {"type": "null"}}}"#;
+    let mut limits = Limits::default();
+    limits.work /= 10;
+    let grammar =
+        SYNTHETIC.compiler.json_schema(schema, &Options::default().limits(limits)).unwrap();
+    assert_eq!(grammar.matcher().set_budget(100), Err(MatchError::Limit { limit: Limit::Work }));
 }
 
 #[test]
@@ -293,5 +313,45 @@ fn a_document_too_long_to_write_out_fits_no_budget_below_its_length() {
         let schema = format!(r#"{{"type": "{kind}", "{bound}": 1000000000}}"#);
         let grammar = SYNTHETIC.compiler.json_schema(&schema, &Options::default()).unwrap();
         assert!(needed(&mut grammar.matcher()) >= 1_000_000_000, "{schema}");
+    }
+}
+
+/// The text takes what a closing would fill in, or makes each new value longer than the last.
+#[test]
+fn a_sampler_that_uses_up_the_short_values_still_ends_in_time() {
+    let growing = |unit: &str, after: &str| {
+        (1..20).map(|n| format!("\"{}\"{after},", unit.repeat(n))).collect::<String>()
+    };
+    let cases = [
+        (
+            r#""uniqueItems": true, "minItems": 2, "prefixItems": [{}, {"enum": [5, 123456789012345]}]"#,
+            "[5,".into(),
+        ),
+        (
+            r#""uniqueItems": true, "minItems": 2, "prefixItems": [{}, {"type": "string", "pattern": "^(z|c{30})$"}]"#,
+            r#"["z","#.into(),
+        ),
+        (
+            r#""uniqueItems": true, "items": {"type": "string", "pattern": "^(xyz)+$"}"#,
+            format!("[{}", growing("xyz", "")),
+        ),
+        (r#""propertyNames": {"pattern": "^(xyz)+$"}"#, format!("{{{}", growing("xyz", ":0"))),
+    ];
+    let single = |byte: u8| {
+        (0..).find(|&token| SYNTHETIC.vocabulary().token_bytes(token) == Some(&[byte])).unwrap()
+    };
+    for (keywords, text) in cases {
+        let schema = format!(r#"{{"type": ["array", "object"], {keywords}}}"#);
+        let grammar = SYNTHETIC.compiler.json_schema(&schema, &Options::default()).unwrap();
+        let tokens: Vec<u32> = text.bytes().map(single).collect();
+        for budget in
+            (needed(&mut grammar.matcher())..tokens.len() + 40).step_by(1 + tokens.len() / 100)
+        {
+            let mut matcher = grammar.matcher();
+            matcher.set_budget(budget).unwrap();
+            let taken = tokens.iter().take_while(|&&token| matcher.accept(token).is_ok()).count();
+            assert!(taken + matcher.ending().unwrap().len() <= budget, "{schema} in {budget}");
+            compare(SYNTHETIC.vocabulary(), &mut matcher).unwrap();
+        }
     }
 }

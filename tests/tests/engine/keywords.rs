@@ -156,6 +156,14 @@ fn an_extra_key_is_offered_where_only_that_ends_a_recursion() {
     let ending =
         r##"{"type": "object", "properties": {"a": {"$ref": "#"}, "b": {}}, "minProperties": 1}"##;
     check(ending, &options, &[r#"{"a":{"b":1}}"#], &[r#"{"a":{"x":1}}"#]);
+    let tree = r##"{"type": "object", "required": ["on"], "properties": {"on": {"type": "boolean"},
+        "kids": {"type": "array", "items": {"$ref": "#"}, "uniqueItems": true, "minItems": 2}}}"##;
+    check(
+        tree,
+        &options,
+        &[r#"{"on":true,"kids":[{"on":true},{"on":false}]}"#],
+        &[r#"{"on":true,"x":1}"#],
+    );
 }
 
 #[test]

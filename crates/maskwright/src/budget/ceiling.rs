@@ -24,6 +24,8 @@ pub(super) struct Ceiling {
     /// For all that lies outside the document, the stop token included.
     around: u32,
     containers: ByShape<Container>,
+    /// For a member that must be new.
+    pub any_member: u32,
     /// The tokens from each node of the graph to its end.
     pub distances: Vec<Size>,
 }
@@ -99,6 +101,10 @@ impl Ceiling {
             containers.clear();
         }
         let around = around.saturating_add(1);
+        let member =
+            |(worst, inner): &Node| worst.member.max(largest(inner, &bounds[0])).max(worst.growth);
+        let any_member =
+            nodes.iter().filter(|node| node.0.growth > 0).map(member).fold(1, u32::max);
         let highest = |bounds: &[u32]| bounds.iter().copied().max().unwrap_or(0);
         Ok(Self {
             by_depth: bounds
@@ -108,6 +114,7 @@ impl Ceiling {
             level: highest(&bounds[1]),
             around,
             containers,
+            any_member,
             distances,
         })
     }

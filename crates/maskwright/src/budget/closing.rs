@@ -3,14 +3,16 @@
 //! A closing is cut into legs where a key begins, and every few items of an array. From such a
 //! junction on it is the same for all that get there, so it is written once for each grammar.
 
+use super::At;
 use super::writer::Writer;
-use super::{At, scalars};
 use crate::intern::Memo;
 use crate::machine::{Cursor, Phase, Roster, Signature};
 use crate::meter::Outcome;
 
 /// How many items lie between two junctions. A token cannot span one.
 const ITEMS: u32 = 16;
+/// No junction is deeper, since its key holds the whole stack.
+const DEPTH: u32 = 64;
 
 /// What finishing a document takes, in tokens, the stop token included.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -21,6 +23,9 @@ pub(super) struct Cost {
 }
 
 impl Cost {
+    /// Of a closing that is too long to write out.
+    pub const ENDLESS: Self = Self { least: u32::MAX, generous: u32::MAX };
+
     /// Whether a token that leaves this cost is allowed. Where the generous cost does not fit, the
     /// token must at least lower it from what it was `before`.
     pub fn fits(self, left: u32, before: Self) -> bool {
@@ -117,7 +122,10 @@ impl Writer<'_> {
             }
             _ => false,
         };
-        if !is_junction || self.run.is_hot_item(&cursor) {
+        if !is_junction
+            || self.run.tape.level(cursor.level).depth > DEPTH
+            || self.run.is_hot_item(&cursor)
+        {
             return None;
         }
         let remembers = machine.remembers(self.run.tape, &cursor);
@@ -161,7 +169,7 @@ impl At<'_> {
                 from = Some(junction);
             }
             if !writer.advance()? {
-                let cost = Cost::default().plus(writer.owed.max(scalars::LONGEST as u32), 0);
+                let cost = Cost::ENDLESS;
                 return Ok(Closing { cost, ..Closing::default() });
             }
         };

@@ -21,11 +21,11 @@ use closing::{Closing, Cost, Tokens};
 use costs::Costs;
 
 use crate::bits;
-use crate::error::MatchError;
+use crate::error::{Limit, MatchError};
 use crate::intern::{Memo, lock};
 use crate::machine::{Cursor, Phase, Run, Tape};
 use crate::mask::{Automaton, Bitset, Mask, Scratch};
-use crate::meter::Outcome;
+use crate::meter::{Outcome, Refusal};
 
 /// Up to how many tokens are taken out of a shared bitset by listing them.
 const LISTED: usize = 16;
@@ -124,13 +124,11 @@ impl Budget {
             listed: Vec::new(),
         };
         // A ceiling may be an estimate, so only a budget far above it goes unchecked.
-        if at
-            .estimates
-            .ceiling
-            .get()
-            .is_none_or(|ceiling| ceiling.at(at.depth()) as usize > tokens / 8)
-        {
-            let needed = at.closing(at.cursor)?.cost.least as usize;
+        let ceiling = at.estimates.ceiling.get().map_or(u32::MAX, |ceiling| ceiling.at(at.depth()));
+        let unchecked = (ceiling as usize).saturating_mul(8);
+        if tokens < unchecked {
+            let cost = at.closing(at.cursor)?.cost;
+            let needed = if cost == Cost::ENDLESS { unchecked } else { cost.least as usize };
             if needed > tokens {
                 return Err(MatchError::BudgetTooSmall { budget: tokens, needed });
             }
@@ -172,9 +170,11 @@ impl Budget {
         if let Some((_, rest)) = self
             .promises
             .last()
-            .filter(|(position, rest)| *position == at.position && rest.len < closing.tokens.len)
+            .filter(|(position, rest)| *position == at.position && rest.len < closing.cost.least)
         {
             closing.tokens.clone_from(rest);
+        } else if closing.cost == Cost::ENDLESS {
+            return Err(Refusal::Limit(Limit::Work));
         }
         Ok(closing)
     }
@@ -195,12 +195,13 @@ impl Budget {
         if next.phase == Phase::Stopped || at.is_known_to_fit(left) {
             return Ok(true);
         }
-        let (closing, machine) = (at.closing(next)?, &at.automaton.machine);
-        let is_hot_number = next.phase == Phase::Number && Run::new(machine, at.tape).is_hot(next);
-        let mut after = closing.cost;
-        // Such tokens share their costs in a mask, so only the mask's own costs agree with it.
-        if is_hot_number || (closing.may_repeat && machine.remembers(at.tape, next)) {
-            after = self.costs(at)?.after(token).unwrap_or(after);
+        let is_hot = Run::new(&at.automaton.machine, at.tape).is_hot(next);
+        let closing = at.closing(next)?;
+        let (mut after, margin) = (closing.cost, at.margin(next, &closing, is_hot));
+        // Such tokens may share a bound in a mask, so only the mask's own costs agree with it.
+        if margin > 0 && after.generous.saturating_add(margin).saturating_mul(2) > left {
+            let shared = self.costs(at)?.after(token);
+            after = shared.filter(|shared| shared.least >= after.least).unwrap_or(after);
         }
         if after.fits(left, Cost::default()) {
             return Ok(true);
@@ -220,11 +221,10 @@ impl Budget {
         if at.is_known_to_fit(left) {
             return Ok(mask);
         }
-        let costs = self.costs(&mut at)?;
+        let (promised, costs) = (self.promised(&mut at)?, self.costs(&mut at)?);
         if costs.peak <= left {
             return Ok(mask);
         }
-        let promised = self.promised(&mut at)?;
         let fits = |token: u32, cost: Cost| {
             cost.fits(left, promised.cost) || promised.tokens.first() == Some(token)
         };

@@ -10,6 +10,11 @@ pub(super) const CHARACTER: u32 = 12;
 /// No closing text is made longer than this.
 pub(super) const LONGEST: usize = 1 << 20;
 
+/// How many characters or digits a value may need to differ from the earlier ones, where each can
+/// be any of at least [`MANY`].
+pub(super) const GROWTH: u32 = 8;
+const MANY: u32 = 8;
+
 /// The fewest tokens that spell `text`, last first. Each of its bytes must have a token.
 pub(super) fn tokens(tables: &Tables, text: &[u8]) -> Vec<u32> {
     let trie = &tables.inside.trie;
@@ -95,6 +100,27 @@ pub(super) fn longest_string(language: &Language, escapes: &Escapes) -> u32 {
         .saturating_add(CHARACTER)
 }
 
+/// How much longer than [`string`] makes it a string may have to be, to be a new one.
+pub(super) fn growth(language: &Language) -> u32 {
+    let dfa = &language.dfa;
+    let is_narrow = |state| {
+        let [low, high] = dfa.state(state).ascii;
+        low.count_ones() + high.count_ones() < MANY && !dfa.state(state).wide
+    };
+    // The states that begin a run of `run` narrow ones.
+    let mut starts: Vec<bool> = (0..dfa.len() as u32).map(is_narrow).collect();
+    for run in 0..32 {
+        if !starts.contains(&true) {
+            return GROWTH * (1 + run);
+        }
+        let goes_on = |state| dfa.row(state).iter().any(|&to| to != DEAD && starts[to as usize]);
+        starts =
+            (0..dfa.len() as u32).map(|state| starts[state as usize] && goes_on(state)).collect();
+    }
+    // Such a run may repeat as often as the earlier strings did.
+    language.max.min(dfa.state(0).longest)
+}
+
 /// Few bytes that make a member of `typed`, which must be the start of one.
 pub(super) fn number(numerals: &Numerals, typed: &[u8]) -> Vec<u8> {
     fn next(
@@ -116,6 +142,11 @@ pub(super) fn number(numerals: &Numerals, typed: &[u8]) -> Vec<u8> {
         }
     }
     let mut text = typed.to_vec();
+    if !ends(numerals, &mut text, 0)
+        && let Some(rest) = numerals.sparse_rest(&Typed::new(typed))
+    {
+        return rest;
+    }
     let mut ahead = 2;
     while !(0..=ahead).any(|within| ends(numerals, &mut text, within))
         && next(numerals, &mut text, |_| true)

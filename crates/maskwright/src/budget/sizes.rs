@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::scalars;
-use super::worst::GROWTH;
+use super::scalars::{self, GROWTH};
 use crate::bits;
 use crate::machine::{Menu, Roster, Span, Style, Thread, WORDS};
 use crate::meter::Outcome;
@@ -267,7 +266,7 @@ impl Sizer<'_> {
         }
         if rule.unique && rule.min > count.max(1) {
             // The smallest value is there only once.
-            let widest = self.widest_item(rule)?.unwrap_or(0).saturating_add(GROWTH);
+            let widest = self.widest_item(rule)?.unwrap_or(GROWTH);
             size.spare = size.spare.saturating_add(widest.saturating_mul(rule.min - count));
         }
         let mut barred = ShapeId::ALWAYS;

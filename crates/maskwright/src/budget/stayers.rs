@@ -1,8 +1,7 @@
 //! The tokens that stay in a string and leave about the same closing, so that one can stand for all.
 
 use super::At;
-use super::scalars::longest_string;
-use super::worst::GROWTH;
+use super::scalars::{CHARACTER, longest_string};
 use crate::bits;
 use crate::machine::{Cursor, Phase, Run};
 use crate::mask::spell;
@@ -48,13 +47,18 @@ impl At<'_> {
             tables.classes.surely_within(UNBOUNDED)
         };
         stayers.iter_mut().zip(kinds).for_each(|(word, kind)| *word &= kind);
-        let Some(sample) = bits::ones(&stayers).next() else { return Ok(None) };
+        let is_single = |&token: &u32| {
+            matches!(tables.bytes(token), [b' '..0x7F]) && tables.bytes(token) != b"\\"
+        };
+        let single = bits::ones(&stayers).find(is_single);
+        let Some(sample) = single.or_else(|| bits::ones(&stayers).next()) else { return Ok(None) };
         words.iter_mut().zip(&stayers).for_each(|(word, stayer)| *word &= !stayer);
-        let growth = if machine.remembers(self.tape, cursor) { GROWTH } else { 1 };
-        let spread = if rough {
-            longest_string(language, &tables.escapes).saturating_add(growth)
-        } else {
-            0
+
+        let spread = match () {
+            () if !rough => 0,
+            // No token leaves more to write than that one, apart from an unfinished character.
+            () if single.is_some() && language.dfa.state(state).universal => 2 * CHARACTER,
+            () => longest_string(language, &tables.escapes).saturating_add(1),
         };
         Ok(Some((sample, spread)))
     }

@@ -156,7 +156,12 @@ impl Writer<'_> {
         })?;
         self.spare = self.spare.saturating_add(smallest.verdict.max(among).unwrap_or(0));
         self.owed = self.owed.max(smallest.size.least);
-        if (shapes.len() > 1 || *smallest.text == *b"[")
+        let has_few_fractions = || {
+            let start = machine.start(start);
+            start.numbers.iter().any(|(_, numerals)| !numerals.is_bare())
+                && !start.has_many_numbers()
+        };
+        if (shapes.len() > 1 || *smallest.text == *b"[" || has_few_fractions())
             && member != NONE
             && machine.member(member).guarded
             && level.count + ahead > 1

@@ -1,14 +1,11 @@
 //! The most tokens that a closing spends on one shape, from wherever in a value it begins.
 
-use super::scalars::{CHARACTER, longest_string};
+use super::scalars::{CHARACTER, GROWTH, growth, longest_string};
 use super::sizes::Sizer;
 use crate::machine::Thread;
 use crate::meter::Outcome;
 use crate::pattern::Words;
 use crate::shape::{ArrayRule, Branch, FormId, Plan, ShapeId, StringSet};
-
-/// What a key or a scalar item may have to grow by to be new.
-pub(super) const GROWTH: u32 = 8;
 
 #[derive(Default)]
 pub(super) struct Worst {
@@ -22,6 +19,8 @@ pub(super) struct Worst {
     pub member: u32,
     /// The shapes of the members.
     pub inner: Vec<ShapeId>,
+    /// What a key or an item may have to grow by to be new, if it must be.
+    pub growth: u32,
     /// How many required items may be unable to take the smallest value.
     pub copies: u32,
 }
@@ -54,7 +53,16 @@ impl Sizer<'_> {
         strings.chain(plan.numbers.iter().map(|numerals| numerals.longest())).fold(5, u32::max)
     }
 
-    /// The most tokens to finish any item, if all are scalars.
+    fn growth(&mut self, item: ShapeId) -> Outcome<u32> {
+        let plan = self.shapes.plan(item)?;
+        let strings = plan.strings.iter().filter_map(|&id| match self.shapes.string_set(id) {
+            StringSet::Matching(set) => Some(growth(&set.language)),
+            StringSet::Listed(_) => None,
+        });
+        Ok(strings.fold(GROWTH, u32::max))
+    }
+
+    /// The most tokens to finish any item as a new one, if all are scalars.
     pub fn widest_item(&mut self, rule: &ArrayRule) -> Outcome<Option<u32>> {
         let mut widest = 0;
         for &item in rule.prefix.iter().chain([&rule.rest]) {
@@ -62,7 +70,7 @@ impl Sizer<'_> {
             if !(plan.arrays.is_empty() && plan.objects.is_empty()) {
                 return Ok(None);
             }
-            widest = widest.max(self.widest_scalar(&plan));
+            widest = widest.max(self.widest_scalar(&plan).saturating_add(self.growth(item)?));
         }
         Ok(Some(widest))
     }
@@ -93,8 +101,10 @@ impl Sizer<'_> {
         for item in (0..=rule.horizon()).filter(|&at| at < rule.max).map(|at| rule.item(at)) {
             worst.inner.push(item);
             if rule.unique {
+                let growth = self.growth(item)?;
+                worst.growth = worst.growth.max(growth);
                 rest =
-                    rest.saturating_add(self.smallest(item)?.size.total()).saturating_add(GROWTH);
+                    rest.saturating_add(self.smallest(item)?.size.total()).saturating_add(growth);
             }
         }
         worst.padded |= is_picky;
@@ -106,8 +116,11 @@ impl Sizer<'_> {
         let layout = &branch.layout;
         let languages = layout.regions.iter().flat_map(|region| &region.languages);
         let key = languages
-            .map(|language| longest_string(language, &self.tables.escapes).saturating_add(GROWTH))
+            .map(|language| {
+                longest_string(language, &self.tables.escapes).saturating_add(growth(language))
+            })
             .fold(self.longest_word(&layout.words), u32::max);
+        worst.growth = worst.growth.max(if layout.regions.is_empty() { 0 } else { GROWTH });
         let (mut largest, mut all) = (0, layout.words.text().len() as u32);
         for value in layout.keys().map(|key| layout.value(key)) {
             let size = self.smallest(value)?.size.total().saturating_add(self.punctuation());

@@ -6,13 +6,19 @@ use std::hash::BuildHasher;
 use super::around::Piece;
 use super::sizes::Sizer;
 use super::{At, Estimates, scalars};
-use crate::machine::{Cursor, Phase, Run, Tape};
+use crate::error::Limit;
+use crate::machine::{Cursor, Phase, Run, STEP_WORK, Tape};
 use crate::mask::Automaton;
-use crate::meter::Outcome;
+use crate::meter::{Outcome, Refusal};
 use crate::shape::ShapeId;
 
 /// How many values are tried for one that is unused.
 const TRIES: usize = 4096;
+/// From how many members on a string leaves the way of the earlier ones at its first chance.
+const CROWD: u32 = 32;
+/// The units of work in choosing one piece.
+const PIECE_WORK: usize = 4 * STEP_WORK;
+/// See [`Writer::detours`].
 const DETOURS: usize = 200;
 
 pub(super) struct Writer<'a> {
@@ -32,7 +38,7 @@ pub(super) struct Writer<'a> {
     /// How often it may yet be led deeper than it has been by a container that cannot close.
     detours: usize,
     deepest: u32,
-    /// The most tokens that were seen to lie ahead.
+    /// How many tokens at least lie ahead of the next piece.
     pub owed: u32,
     /// Whether it writes one value for another writer to try.
     is_trial: bool,
@@ -69,9 +75,9 @@ impl<'a> Writer<'a> {
     pub fn advance(&mut self) -> Outcome<bool> {
         let moved = match self.next_piece()? {
             Piece::Text(piece) => {
-                piece.len().max(self.owed as usize) <= self.room
+                piece.len().max(std::mem::take(&mut self.owed) as usize) <= self.room
                     && self.detours > 0
-                    && (self.write(&piece) || self.improvise(&piece))
+                    && ((!self.is_crowded(&piece) && self.write(&piece)) || self.improvise(&piece))
             }
             Piece::Token(token) => {
                 let next = self.run.special(&self.cursor, token);
@@ -80,7 +86,14 @@ impl<'a> Writer<'a> {
                 next.is_some()
             }
         };
+        self.spend(PIECE_WORK)?;
         self.run.checked(moved)
+    }
+
+    fn spend(&mut self, units: usize) -> Outcome<()> {
+        self.run.tape.work += units;
+        let is_within = self.run.tape.work <= self.automaton.limits.work;
+        is_within.then_some(()).ok_or(Refusal::Limit(Limit::Work))
     }
 
     /// Takes the tokens that were written since the last call, in order, with `last` after them.
@@ -99,6 +112,7 @@ impl<'a> Writer<'a> {
     fn write(&mut self, piece: &[u8]) -> bool {
         !piece.is_empty()
             && piece.iter().all(|&byte| {
+                self.run.tape.work += STEP_WORK;
                 let next = self.run.advance(&self.cursor, &[byte]);
                 self.text.extend(next.map(|_| byte));
                 self.room = self.room.saturating_sub(usize::from(next.is_some()));
@@ -107,7 +121,7 @@ impl<'a> Writer<'a> {
     }
 
     /// A short value of `shape` that is not yet among the items. Improvising would find some new
-    /// value, but perhaps never one that `contains` counts, or only by nesting without end.
+    /// value, but perhaps never one that `contains` counts, or only by nesting without end, or as a long run of zeros and an exponent.
     pub fn unused_value(&mut self, shape: ShapeId) -> Outcome<Option<Vec<u8>>> {
         if self.is_trial {
             return Ok(None);
@@ -127,6 +141,7 @@ impl<'a> Writer<'a> {
                 }
             }
             while !value.run.is_accepting(&value.cursor) && value.advance()? {}
+            self.spend(std::mem::take(&mut value.run.tape.work) + 4 * PIECE_WORK)?;
             if !value.run.is_accepting(&value.cursor) {
                 continue;
             }
@@ -139,6 +154,16 @@ impl<'a> Writer<'a> {
             }
         }
         Ok(None)
+    }
+
+    /// Whether a string is one of so many that its smallest ending would cost a long search.
+    fn is_crowded(&self, piece: &[u8]) -> bool {
+        matches!(self.cursor.phase, Phase::Value | Phase::Text | Phase::Name)
+            && (self.cursor.phase != Phase::Value || piece.starts_with(b"\""))
+            && piece.len() > 3
+            && self.run.tape.level(self.cursor.level).count > CROWD
+            && self.run.is_hot(&self.cursor)
+            && self.run.machine.menu(&self.cursor).words.is_empty()
     }
 
     /// Whether no earlier call was made from as deep.
@@ -161,6 +186,7 @@ impl<'a> Writer<'a> {
         }
         let mut hot = Vec::new();
         for byte in candidates {
+            self.run.tape.work += STEP_WORK;
             match self.run.feed(&self.cursor, &[byte]) {
                 Some(next) if self.run.is_hot(&next) => hot.push(byte),
                 Some(_) => return self.write(&[byte]),
@@ -169,13 +195,17 @@ impl<'a> Writer<'a> {
         }
         let mut takes = |byte: u8| self.run.advance(&self.cursor, &[byte]).is_some();
         let Some(first) = hot.iter().copied().find(|&byte| takes(byte)) else { return false };
-        if !first.is_ascii_alphanumeric() {
+        // Always taking the same character would make each item longer than the last.
+        let in_text = matches!(self.cursor.phase, Phase::Text | Phase::Name)
+            && self.cursor.pending.is_clear();
+        let is_alike = |byte: &u8| match in_text {
+            true => byte.is_ascii() && !b"\"\\".contains(byte),
+            false => byte.is_ascii_digit(),
+        };
+        if !is_alike(&first) {
             return self.write(&[first]);
         }
-        // Always taking the same letter or digit would make each item longer than the last.
-        hot.retain(|byte| {
-            byte.is_ascii_alphanumeric() && byte.is_ascii_digit() == first.is_ascii_digit()
-        });
+        hot.retain(is_alike);
         let in_scalar = matches!(self.cursor.phase, Phase::Text | Phase::Name | Phase::Number);
         let place = self.automaton.full_signature(self.run.tape, &self.cursor);
         let typed = in_scalar.then(|| self.run.tape.text(&self.cursor));

@@ -3,6 +3,8 @@
 //! A cursor is a small copyable value that points into a tape. The tape only grows past what a
 //! cursor owns, so every earlier cursor of a sequence stays valid, and going back costs nothing.
 
+use std::hash::BuildHasher;
+
 use super::ledger::{Digest, Ledger};
 use super::search::Search;
 use super::{NONE, Span};
@@ -136,6 +138,8 @@ pub(crate) struct Tape {
     text: Vec<u8>,
     pub(super) ledger: Ledger,
     pub(super) search: Search,
+    /// The units of work that searches and closings have spent since the owner reset this.
+    pub work: usize,
 }
 
 impl Tape {
@@ -196,6 +200,13 @@ impl Tape {
     #[inline]
     pub fn text(&self, cursor: &Cursor) -> &[u8] {
         &self.text[cursor.text_start as usize..cursor.text as usize]
+    }
+
+    /// A hash of what was recorded on the way from `before` to `after`.
+    pub fn written(&self, before: &Cursor, after: &Cursor) -> u64 {
+        let text = &self.text[before.text as usize..after.text as usize];
+        foldhash::quality::FixedState::default()
+            .hash_one((text, self.ledger.between(before.ledger, after.ledger)))
     }
 
     /// Notes each prefix of the recorded string of at least `from` bytes under `place`.

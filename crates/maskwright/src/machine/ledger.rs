@@ -77,6 +77,10 @@ impl Ledger {
         self.index.clear();
     }
 
+    pub fn between(&self, from: u32, to: u32) -> &[u64] {
+        &self.log[from as usize..to as usize]
+    }
+
     pub fn bytes(&self) -> usize {
         8 * self.log.capacity() + self.index.allocation_size()
     }

@@ -28,7 +28,7 @@ pub(crate) use cursor::{Cursor, Level, Phase, Tape};
 pub(crate) use frame::{Frame, Member, Roster, Thread};
 pub(crate) use menu::{Menu, Span};
 pub(crate) use outer::{Outer, Strand};
-pub(crate) use search::PLENTY;
+pub(crate) use search::{PLENTY, STEP_WORK};
 pub(crate) use start::Start;
 pub(crate) use step::{Run, WORDS};
 

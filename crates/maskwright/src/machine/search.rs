@@ -14,6 +14,8 @@ use crate::pattern::{Language, UNBOUNDED};
 pub(crate) const PLENTY: u32 = 8;
 /// The most steps of one search.
 const STEPS: usize = 2_000_000;
+/// The units of work in trying one byte.
+pub(crate) const STEP_WORK: usize = 8;
 
 pub(crate) type Bytes = SmallVec<[u8; 256]>;
 
@@ -165,6 +167,7 @@ impl Run<'_> {
                 continue;
             };
             let mut next = *from;
+            self.tape.work += STEP_WORK;
             if byte.is_ascii_digit() && self.is_saturated(&next) {
                 continue;
             }

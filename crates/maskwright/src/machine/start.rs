@@ -31,7 +31,7 @@ pub(crate) struct Start {
 
 impl Start {
     /// Whether the value can plainly be any of very many numbers.
-    pub(super) fn has_many_numbers(&self) -> bool {
+    pub fn has_many_numbers(&self) -> bool {
         self.numbers.iter().any(|(_, numerals)| {
             [&b"1"[..], b"0.1", b"1.1"]
                 .into_iter()

@@ -17,7 +17,7 @@ pub(crate) struct Automaton {
     masks: Memo<Entry>,
     /// Past this many bytes, masks are no longer kept.
     capacity: usize,
-    limits: Limits,
+    pub limits: Limits,
 }
 
 /// The memory in which one sequence's masks are made.

@@ -159,6 +159,21 @@ impl Lane {
         span.is_some_and(|(low, _)| low <= size) && self.on_grid(size)
     }
 
+    /// Whether a member has this sign, these digits and one of these magnitudes.
+    pub fn contains_scaled(
+        &self,
+        negative: bool,
+        digits: &[u8],
+        within: RangeInclusive<i32>,
+    ) -> bool {
+        let sizes =
+            self.magnitudes(negative, within).rev().map(|at| Decimal::new(false, digits, at));
+        // A tenth of what is no multiple is none either.
+        sizes
+            .take_while(|size| self.grid(size.magnitude).divides(size))
+            .any(|size| self.contains(negative, &size))
+    }
+
     /// The part of `within` that lies between the smallest and the largest member's magnitude.
     pub fn magnitudes(&self, negative: bool, within: RangeInclusive<i32>) -> RangeInclusive<i32> {
         let spans = self.spans(negative);
@@ -199,6 +214,12 @@ impl Lane {
         let is_decimal = self.avoid.is_empty() && grid == Step::power_of_ten(grid.exponent());
         (is_decimal && self.is_interior(negative, digits, magnitude)?)
             .then(|| (magnitude - digits.len() as i32 - grid.exponent()).max(0) as u32)
+    }
+
+    /// Where members lie too far apart to find by trying digits, the first from the start of a cell on.
+    pub fn sparse_member(&self, digits: &[u8], magnitude: i32) -> Option<Decimal> {
+        let cut = Cut { value: Decimal::new(false, digits, magnitude), after: false };
+        self.step.filter(|step| step.factor() > 100).and_then(|_| self.nearest(&cut, true))
     }
 
     fn holds_multiple(&self, digits: &[u8], unit: i32, grid: Step) -> bool {

@@ -135,6 +135,36 @@ impl Numerals {
         settled.then_some([more; 2])
     }
 
+    /// What makes a member of `typed`, if members are sparse and arithmetic finds one near it.
+    pub fn sparse_rest(&self, typed: &Typed) -> Option<Vec<u8>> {
+        let Self::Ruled(rules) = self else { return None };
+        if typed.digits.is_empty() || typed.part >= Part::Mark {
+            return None;
+        }
+        let (start, len) = (&typed.text[usize::from(typed.negative)..], typed.digits.len());
+        let plain = |lane: &Lane, magnitude| {
+            let member = lane.sparse_member(&typed.digits, magnitude)?.to_string();
+            member.as_bytes().strip_prefix(start).map(<[u8]>::to_vec)
+        };
+        let scaled = |magnitude| {
+            let member = rules.scaled.sparse_member(&typed.digits, magnitude)?;
+            let more =
+                member.digits.get(len..).unwrap_or_default().iter().map(|digit| b'0' + digit);
+            let mut rest: Vec<u8> = more.collect();
+            let written = Typed::new(&[typed.text, &rest].concat()).magnitude();
+            rest.extend(format!("e{}", member.magnitude - written).bytes());
+            Some(rest)
+        };
+        let places =
+            typed.magnitude()..=if typed.part == Part::Whole { RUN } else { typed.magnitude() };
+        let plain = places.flat_map(|at| [plain(&rules.bare, at), plain(&rules.pointed, at)]);
+        let scaled = (len as i32..len as i32 + RUN).filter(|_| rules.free).map(scaled);
+        plain.chain(scaled).flatten().find(|rest| {
+            let text = [typed.text, rest].concat();
+            self.allows(&Typed::new(&text)) && self.accepts(&Typed::new(&text))
+        })
+    }
+
     /// No spelling has more bytes.
     pub fn longest(&self) -> u32 {
         match self {
@@ -322,9 +352,7 @@ impl Rules {
         more.flat_map(|width| signs.iter().map(move |sign| (width, sign))).any(|(width, sign)| {
             let ends = [typed.exponent * width, (typed.exponent + 1) * width - 1];
             let [a, b] = ends.map(|exponent| typed.magnitude() + sign * exponent);
-            self.scaled.magnitudes(typed.negative, a.min(b)..=a.max(b)).any(|magnitude| {
-                self.scaled.contains(typed.negative, &typed.scaled(magnitude - typed.magnitude()))
-            })
+            self.scaled.contains_scaled(typed.negative, &typed.digits, a.min(b)..=a.max(b))
         })
     }
 

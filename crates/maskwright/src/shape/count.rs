@@ -188,6 +188,8 @@ impl Shapes {
             total = total.plus(if length >= rule.min { ways } else { Tally::default() }, cap);
             if total.least >= cap || ways.most == 0 {
                 break;
+            } else if ways.least == 0 {
+                return Ok(Tally { most: cap, ..total });
             }
             // Each unique item leaves one value fewer for the next.
             let used = if rule.unique { u64::from(length) } else { 0 };
