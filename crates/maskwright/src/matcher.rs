@@ -86,9 +86,9 @@ impl Matcher {
     ///
     /// If a limit is reached.
     pub fn mask(&mut self) -> Result<Mask<'_>, MatchError> {
-        let at = self.shared.at(&mut self.memory.tape, &self.cursor, &self.memory.history);
+        let mut at = self.shared.at(&mut self.memory.tape, &self.cursor, &self.memory.history);
         if let Some(budget) = &mut self.budget
-            && !budget.is_ample(&at)?
+            && !budget.is_ample(&mut at)?
         {
             return Ok(budget.narrow(at, &mut self.memory.scratch)?);
         }
@@ -130,18 +130,17 @@ impl Matcher {
     #[inline]
     fn advance(&mut self, token: u32) -> Outcome<bool> {
         let Self { shared, cursor, memory: Memory { tape, history, .. }, budget } = self;
-        let allowed = shared.automaton.advance(tape, cursor, token)?;
-        let (Some(budget), Some((before, earlier)), true) = (budget, history.split_last(), allowed)
-        else {
-            return Ok(allowed);
+        let (Some(budget), Some((before, earlier))) = (budget, history.split_last()) else {
+            return shared.automaton.advance(tape, cursor, token);
         };
-        let mut at = shared.at(tape, before, earlier);
-        if budget.is_ample(&at)? {
-            return Ok(true);
+        let is_ample = budget.is_ample(&mut shared.at(tape, before, earlier))?;
+        let allowed = shared.automaton.advance(tape, cursor, token)?;
+        if is_ample || !allowed {
+            return Ok(allowed);
         }
         // Weighing the token overwrites what it put on the tape.
         let after = std::mem::replace(cursor, *before);
-        Ok(budget.admits(&mut at, token, &after)?
+        Ok(budget.admits(&mut shared.at(tape, before, earlier), token, &after)?
             && shared.automaton.advance(tape, cursor, token)?)
     }
 

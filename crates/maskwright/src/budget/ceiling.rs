@@ -8,12 +8,14 @@ use super::sizes::{Size, Sizer};
 use super::worst::Worst;
 use crate::compose::Graph;
 use crate::intern::Memo;
-use crate::machine::{Level, NONE};
+use crate::machine::{Level, NONE, Way};
 use crate::meter::Outcome;
 use crate::shape::ShapeId;
 
 /// The depths that have a bound of their own.
 const DEPTHS: usize = 16;
+/// What a container can cost more when its punctuation meets another member and merges differently.
+const JOINT: u32 = 8;
 
 type ByShape<T> = IndexMap<ShapeId, T, foldhash::fast::RandomState>;
 
@@ -38,17 +40,23 @@ pub(super) struct Container {
     padded: bool,
     /// On any member in which a token can end.
     member: u32,
+    /// On the rest of a key, and on a value in which a token can end.
+    key: u32,
+    value: u32,
 }
 
 impl Container {
     /// For a shape that has no bounds, such as one that was narrowed while a document was written.
-    const UNKNOWN: Self = Self { rest: u32::MAX, padded: true, member: u32::MAX };
+    const UNKNOWN: Self =
+        Self { rest: u32::MAX, padded: true, member: u32::MAX, key: u32::MAX, value: u32::MAX };
 
     fn or(self, other: Self) -> Self {
         Self {
             rest: self.rest.max(other.rest),
             padded: self.padded || other.padded,
             member: self.member.max(other.member),
+            key: self.key.max(other.key),
+            value: self.value.max(other.value),
         }
     }
 }
@@ -91,9 +99,11 @@ impl Ceiling {
         }
         let mut bounds = by_depth(&nodes);
         let opened = &bounds[(sizer.tables.outside.reach.openers as usize).min(DEPTHS - 1)];
-        for (container, (worst, inner)) in containers.values_mut().zip(&nodes) {
+        for ((container, (worst, inner)), &value) in containers.values_mut().zip(&nodes).zip(opened)
+        {
             let member = worst.member.max(largest(inner, opened));
-            *container = Container { rest: worst.rest, padded: worst.padded, member };
+            *container =
+                Container { rest: worst.rest, padded: worst.padded, member, key: worst.key, value };
         }
         // The smallest value of a shape says too little of such items, however deep they lie.
         if nodes.iter().any(|(worst, _)| worst.copies > 0) {
@@ -127,17 +137,30 @@ impl Ceiling {
 }
 
 impl At<'_> {
-    /// A bound that holds until the top of the stack changes.
-    pub(super) fn close_ceiling(&self, ceiling: &Ceiling) -> Outcome<u32> {
-        let reach = self.automaton.sets.tables().outside.reach;
-        let (mut rests, mut member) = (ceiling.around, 0);
+    /// A bound that holds until the top of the stack changes, and is lowered further only if it is
+    /// above `left`.
+    pub(super) fn close_ceiling(&mut self, ceiling: &Ceiling, left: u32) -> Outcome<u32> {
+        let (machine, reach) =
+            (&self.automaton.machine, self.automaton.sets.tables().outside.reach);
+        let (mut rests, mut member, mut joints, mut is_straight) = (0u32, 0, 0u32, true);
         for (closed, level) in (0..).zip(self.tape.stack(self.cursor)) {
             let container = self.container(ceiling, level)?;
             rests = rests.saturating_add(container.rest);
-            member = member.max(if closed <= reach.closers { container.member } else { 0 });
+            if closed <= reach.closers {
+                let begun = if closed == 0 { container.value } else { 0 };
+                (member, joints) = (member.max(container.member).max(begun), joints + JOINT);
+            }
+            is_straight &= !container.padded
+                && level.member != NONE
+                && machine.member(level.member).ways.len() == 1;
         }
-        let may_begin = self.cursor.level == 0 || self.automaton.machine.graph.entry.is_some();
-        Ok(rests.saturating_add(member).max(if may_begin { ceiling.at(reach.openers) } else { 0 }))
+        let own = member.saturating_add(ceiling.around);
+        // With no choice among branches left, later members cost what they do in the closing from here.
+        if is_straight && own < left && own.saturating_add(rests) > left {
+            rests = rests.min(self.closing(self.cursor)?.cost.generous.saturating_add(joints));
+        }
+        let may_begin = self.cursor.level == 0 || machine.graph.entry.is_some();
+        Ok(own.saturating_add(rests).max(if may_begin { ceiling.at(reach.openers) } else { 0 }))
     }
 
     fn container(&self, ceiling: &Ceiling, level: &Level) -> Outcome<Container> {
@@ -152,16 +175,26 @@ impl At<'_> {
                 NONE => &sizer.shapes.roots[..],
                 outer => &machine.start(machine.member(outer).start).shapes,
             };
-            let of = |shape| ceiling.containers.get(shape).copied().unwrap_or(Container::UNKNOWN);
-            let mut container = shapes.iter().map(of).fold(Container::default(), Container::or);
-            if !container.padded && member != NONE {
-                let (member, mut most) = (machine.member(member), 0);
-                for way in &member.ways {
-                    let roster = machine.roster(member.roster);
-                    most = sizer.rest(roster, &way.thread, level.count)?.0.total().max(most);
-                }
-                container.rest = most.saturating_add(sizer.punctuation());
+            let of = |shape: &ShapeId| {
+                ceiling.containers.get(shape).copied().unwrap_or(Container::UNKNOWN)
+            };
+            let any = |shapes: &[ShapeId]| {
+                shapes.iter().map(of).fold(Container::default(), Container::or)
+            };
+            let mut container = Container { value: 0, ..any(shapes) };
+            if container.padded || member == NONE {
+                return Ok(container);
             }
+            let (member, mut rest, mut later) = (machine.member(member), 0, 0);
+            let roster = machine.roster(member.roster);
+            for Way { thread, .. } in &member.ways {
+                rest = sizer.rest(roster, thread, level.count)?.0.total().max(rest);
+                let values = roster.later_values(thread).map(|value| of(&value).value);
+                later = values.fold(later, u32::max);
+            }
+            container.rest = rest.saturating_add(sizer.punctuation());
+            container.member = container.member.min(later.saturating_add(container.key));
+            container.value = any(&machine.start(member.start).shapes).value;
             Ok(container)
         })?;
         if !self.automaton.is_full() {

@@ -151,7 +151,7 @@ impl Budget {
 
     /// Whether every token fits.
     #[inline]
-    pub fn is_ample(&mut self, at: &At) -> Outcome<bool> {
+    pub fn is_ample(&mut self, at: &mut At) -> Outcome<bool> {
         let Some(ceiling) = at.estimates.ceiling.get() else { return Ok(false) };
         let left = self.left(at);
         if ceiling.at(at.depth()) <= left || at.cursor.phase == Phase::Stopped {
@@ -159,7 +159,7 @@ impl Budget {
         }
         let bound = match self.ceiling {
             Some((bound, level)) if level == at.cursor.level => bound,
-            _ => self.ceiling.insert((at.close_ceiling(ceiling)?, at.cursor.level)).0,
+            _ => self.ceiling.insert((at.close_ceiling(ceiling, left)?, at.cursor.level)).0,
         };
         Ok(bound <= left)
     }

@@ -15,7 +15,8 @@ pub(super) struct Worst {
     pub rest: u32,
     /// Whether `rest` holds more than the members that are plainly required.
     pub padded: bool,
-    /// For a member whose value has not begun.
+    /// For a key with its punctuation, and for a member whose value has not begun.
+    pub key: u32,
     pub member: u32,
     /// The shapes of the members.
     pub inner: Vec<ShapeId>,
@@ -128,6 +129,7 @@ impl Sizer<'_> {
             worst.inner.push(value);
         }
         let member = key.saturating_add(largest);
+        worst.key = worst.key.max(key.saturating_add(self.punctuation()));
         let mut rest = self.object(layout, &Thread::first(0, branch), 0)?.0.total();
         // The cheapest members that could make up the number may have been passed over.
         let fillers = layout.table.min.saturating_sub(layout.required().count() as u32);

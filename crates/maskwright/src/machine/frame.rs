@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::object::Objects;
 use super::{Lazy, Level, Link, Machine, Menu, NONE, Signature, Tags};
+use crate::bits;
 use crate::meter::Outcome;
-use crate::shape::{ArrayRule, Branch, FormId, ShapeId, Shapes};
+use crate::shape::{ArrayRule, Branch, FormId, Key, ShapeId, Shapes};
 
 /// The alternatives with which a container began, each with its tag.
 #[derive(Debug)]
@@ -84,6 +85,27 @@ impl Roster {
         match self {
             Self::Arrays(rules) => rules[thread.choice as usize].1.min,
             Self::Objects(objects) => objects.choices[thread.choice as usize].layout.table.min,
+        }
+    }
+
+    /// The shapes of the members that a thread may still have, and perhaps more.
+    pub fn later_values<'a>(
+        &'a self,
+        thread: &'a Thread,
+    ) -> Box<dyn Iterator<Item = ShapeId> + 'a> {
+        match self {
+            Self::Arrays(rules) => {
+                let rule = &rules[thread.choice as usize].1;
+                Box::new((0..=rule.horizon()).filter(|&at| at < rule.max).map(|at| rule.item(at)))
+            }
+            Self::Objects(objects) => {
+                let layout = &objects.choices[thread.choice as usize].layout;
+                let is_spent =
+                    |key: &Key| matches!(*key, Key::Slot(at) if bits::contains(&thread.marks, at));
+                Box::new(
+                    layout.keys().filter(move |key| !is_spent(key)).map(|key| layout.value(key)),
+                )
+            }
         }
     }
 

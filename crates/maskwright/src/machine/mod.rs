@@ -25,7 +25,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use smallvec::SmallVec;
 
 pub(crate) use cursor::{Cursor, Level, Phase, Tape};
-pub(crate) use frame::{Frame, Member, Roster, Thread};
+pub(crate) use frame::{Frame, Member, Roster, Thread, Way};
 pub(crate) use menu::{Menu, Span};
 pub(crate) use outer::{Outer, Strand};
 pub(crate) use search::{PLENTY, STEP_WORK};
