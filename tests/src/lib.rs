@@ -7,6 +7,7 @@ pub mod fuzz;
 pub mod harness;
 pub mod hostile;
 mod lexeme;
+pub mod memory;
 pub mod oracle;
 pub mod sets;
 pub mod setup;

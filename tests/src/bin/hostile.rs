@@ -6,13 +6,7 @@ use anyhow::{Context, Result};
 use maskwright::Options;
 use maskwright_tests::harness::Harness;
 use maskwright_tests::hostile;
-
-/// The peak of the process's resident memory in megabytes, as Linux reports it.
-fn peak_megabytes() -> Result<u64> {
-    let status = std::fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
-    Ok(peak.trim_end_matches("kB").trim().parse::<u64>()? / 1024)
-}
+use maskwright_tests::memory::peak_megabytes;
 
 fn main() -> Result<()> {
     let all = hostile::all();
