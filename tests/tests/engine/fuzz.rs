@@ -30,3 +30,11 @@ fn mutated_tokenizers_are_refused_or_work() {
     let tokenizer = include_bytes!("../../../fixtures/models/llama/tokenizer.json");
     (0..100).for_each(|seed| fuzz::tokenizer(&mutated(tokenizer, seed)));
 }
+
+#[test]
+fn what_the_fuzzer_found_stays_mended() {
+    // Each character of a closing went through every run of Unicode's letters.
+    fuzz::matcher(
+        format!(r#"{{"type": "string", "pattern": "\\b{}urgent\\b"}}"#, "F".repeat(90)).as_bytes(),
+    );
+}

@@ -64,15 +64,19 @@ pub(super) fn string(
     let (mut text, least) = (String::new(), least.max(language.min));
     while !(language.dfa.accepts(state) && chars >= least) && text.len() <= LONGEST {
         chars += 1;
-        let edges =
-            language.dfa.edges(state, ALL_CODES).filter(|&(_, to)| language.alive(to, chars));
         let owed = |to| language.dfa.state(to).shortest.max(least.saturating_sub(chars));
-        let Some((_, (_, c), to)) = edges
-            .map(|(codes, to)| (owed(to), cheapest(&codes, escapes), to))
-            .min_by_key(|edge| (edge.0, edge.1.0))
-        else {
-            break;
+        let best = |codes| {
+            let edges =
+                language.dfa.edges(state, codes).filter(|&(_, to)| language.alive(to, chars));
+            edges
+                .map(|(codes, to)| (owed(to), cheapest(&codes, escapes), to))
+                .min_by_key(|edge| (edge.0, edge.1.0))
         };
+        // Unicode classes have thousands of runs, which cannot beat a plain step along a shortest way.
+        let fewest =
+            language.dfa.state(state).shortest.saturating_sub(1).max(least.saturating_sub(chars));
+        let plain = best(0..=127).filter(|&(owed, (cost, _), _)| owed == fewest && cost == 1);
+        let Some((_, (_, c), to)) = plain.or_else(|| best(ALL_CODES)) else { break };
         text.push(c);
         state = to;
     }

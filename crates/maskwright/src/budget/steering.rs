@@ -229,11 +229,12 @@ impl Writer<'_> {
                 !cursor.span.is_empty()
                     && menu.whole(menu.narrowed(cursor.span, text.as_bytes())).is_some()
             };
-            let mut text = from(0);
+            let shortest = from(0);
+            let mut text = shortest.clone();
             while language.is_endless() && is_listed(&text) {
                 text = from(cursor.chars + text.chars().count() as u32 + 1);
             }
-            [from(0), text]
+            [shortest, text]
         });
         let mut texts: Vec<String> = words.chain(others.flatten()).collect();
         texts.dedup();
