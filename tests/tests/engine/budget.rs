@@ -316,6 +316,18 @@ fn a_document_too_long_to_write_out_fits_no_budget_below_its_length() {
     }
 }
 
+#[test]
+fn one_sequence_s_costs_do_not_let_another_repeat_a_key() {
+    let grammar =
+        SYNTHETIC.compiler.json_schema(r#"{"type": "object"}"#, &Options::default()).unwrap();
+    for start in [r#"{"b"#, r#"{"a"#, r#"{"c"#] {
+        let mut matcher = grammar.matcher();
+        SYNTHETIC.encode(start).unwrap().iter().for_each(|&token| matcher.accept(token).unwrap());
+        matcher.set_budget(3).unwrap();
+        compare(SYNTHETIC.vocabulary(), &mut matcher).unwrap();
+    }
+}
+
 /// The text takes what a closing would fill in, or makes each new value longer than the last.
 #[test]
 fn a_sampler_that_uses_up_the_short_values_still_ends_in_time() {

@@ -91,6 +91,7 @@ impl At<'_> {
         mask.write(&mut words);
         let (stayers, mut seen) =
             (self.take_stayers(&mut words, rough)?, Seen { rough, ..Seen::default() });
+        seen.personal = !mask.removed().is_empty();
         let mut tokens = bits::ones(&words)
             .map(|token| Ok((token, self.cost_after(token, &mut seen, false)?)))
             .collect::<Outcome<Vec<_>>>()?;
@@ -124,7 +125,8 @@ impl At<'_> {
             return Ok(Cost::default());
         }
         let is_hot = Run::new(machine, self.tape).is_hot(&next);
-        seen.personal |= is_hot;
+        // The second of two keys in one token may repeat the first, which this sequence began.
+        seen.personal |= is_hot || next.trace.finished > 1;
         let stays = matches!(cursor.phase, Phase::Text | Phase::Name)
             && (next.phase, next.level, next.node) == (cursor.phase, cursor.level, cursor.node);
         let place = [next.states, next.chars, next.pending.bits(), next.span.start, next.span.end];
